@@ -1,0 +1,1 @@
+"""The front doors: HTTP server, playground and command line."""

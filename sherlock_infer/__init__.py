@@ -1,0 +1,46 @@
+"""Self-correcting answers from vision-language models."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from sherlock_infer.connection import EngineOptions, connect
+from sherlock_infer.conversation import Question, Turn
+from sherlock_infer.errors import EngineError, InputError, SetupError, SherlockError
+from sherlock_infer.events import Event
+from sherlock_infer.media import ImageSource
+from sherlock_infer.sherlock import Sherlock
+from sherlock_infer.strategy import Strategy
+from sherlock_infer.trace import Attempt, Review, Trace
+
+__all__ = [
+    "Attempt",
+    "EngineError",
+    "EngineOptions",
+    "Event",
+    "InputError",
+    "Question",
+    "Review",
+    "SetupError",
+    "Sherlock",
+    "SherlockError",
+    "Strategy",
+    "Trace",
+    "Turn",
+    "ask",
+    "connect",
+]
+
+
+def ask(image: ImageSource | Sequence[ImageSource] | None, question: str, **options: Any) -> Trace:
+    """Load a model, answer one question and unload it. For more than one, use `connect`.
+
+    `options` are the fields of `EngineOptions` and of `Strategy`, and `draft`.
+    """
+    engine = {name: options.pop(name) for name in EngineOptions.model_fields if name in options}
+
+    async def answer() -> Trace:
+        async with connect(**engine) as sherlock:
+            return await sherlock.ask(image, question, **options)
+
+    return asyncio.run(answer())

@@ -1,0 +1,1 @@
+"""The Sherlock method. Start at `loop.py`."""

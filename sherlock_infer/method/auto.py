@@ -1,0 +1,55 @@
+"""`auto`: answer at once when sure, and otherwise spend effort as the profile's policy says."""
+
+from collections.abc import Sequence
+
+from sherlock_infer.method.evidence import answer_groups, lead, probability, weight
+from sherlock_infer.method.loop import refine
+from sherlock_infer.method.run import Run
+from sherlock_infer.method.vote import vote
+from sherlock_infer.profiles import Policy, Profile
+from sherlock_infer.strategy import Strategy
+from sherlock_infer.trace import Attempt, StopReason
+
+
+def policy_for(profile: Profile, has_verifier: bool) -> Policy:
+    """The calibrated policy if it can run here, else the safest mode for the profile."""
+    if profile.auto and (has_verifier or profile.auto.then != "verify"):
+        return profile.auto
+    if profile.trained_to_correct:
+        return Policy(then="verify" if has_verifier else "correct")
+    return Policy(then="direct")
+
+
+def escalated(strategy: Strategy, policy: Policy) -> Strategy:
+    """The strategy for an unsure answer. What the request set explicitly still holds."""
+    fields = policy.model_dump(
+        include={"rounds", "early_stop", "select", "samples"} - strategy.model_fields_set,
+        exclude_none=True,
+    )
+    mode = "auto" if policy.then == "look" else policy.then
+    return strategy.model_copy(update={**fields, "mode": mode})
+
+
+def is_sure(first: Attempt, policy: Policy) -> bool:
+    return first.complete and policy.sure_at < 1 and probability(first) >= policy.sure_at
+
+
+def is_settled(attempts: Sequence[Attempt], policy: Policy, question: str) -> bool:
+    return lead([weight(group) for group in answer_groups(attempts, question)]) >= policy.lead
+
+
+async def auto(run: Run, policy: Policy) -> StopReason:
+    first = await run.first_attempt()
+    if is_sure(first, policy):
+        return "confident"
+    if policy.then == "look":
+        return await _look_again(run, policy)
+    return await (vote(run) if policy.then == "vote" else refine(run))
+
+
+async def _look_again(run: Run, policy: Policy) -> StopReason:
+    for view in policy.views[: run.strategy.rounds]:
+        await run.look(view)
+        if is_settled(run.attempts, policy, run.question.text):
+            return "confident"
+    return "max_rounds"

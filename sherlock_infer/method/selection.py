@@ -1,0 +1,63 @@
+"""Which attempt to return. An incomplete attempt never replaces a complete one."""
+
+from collections.abc import Sequence
+
+from sherlock_infer.answers import final_answer, same_answer
+from sherlock_infer.method.evidence import answer_groups, probability, weight
+from sherlock_infer.strategy import Strategy
+from sherlock_infer.trace import Attempt
+
+
+def choose(
+    attempts: Sequence[Attempt],
+    strategy: Strategy,
+    question: str,
+    second_opinion: Attempt | None = None,
+) -> Attempt:
+    complete = [attempt for attempt in attempts if attempt.complete]
+    if not complete:
+        return next(attempt for attempt in attempts if attempt.finish_reason != "cancelled")
+    if strategy.mode == "vote":
+        groups = answer_groups(voters(complete, strategy), question)
+        return max(groups, key=lambda group: (len(group), weight(group)))[0]
+    if strategy.mode == "auto":
+        return max(answer_groups(complete, question), key=weight)[0]
+    first, last = complete[0], complete[-1]
+    if strategy.select == "last" or last.passed:
+        return last
+    if second_opinion and probability(second_opinion) >= probability(first):
+        for revision in reversed(_challengers(complete, question)):
+            if same_answer(revision.answer, second_opinion.answer, question):
+                return revision
+    return first
+
+
+def voters(attempts: Sequence[Attempt], strategy: Strategy) -> Sequence[Attempt]:
+    passed = [attempt for attempt in attempts if attempt.passed]
+    return passed if strategy.verified_only and passed else attempts
+
+
+def needs_second_opinion(attempts: Sequence[Attempt], strategy: Strategy, question: str) -> bool:
+    """Whether a fresh answer to the plain question could make `guarded` accept a revision."""
+    complete = [attempt for attempt in attempts if attempt.complete]
+    if strategy.select != "guarded" or len(complete) < 2 or complete[-1].passed:
+        return False
+    first = complete[0]
+    if is_greedy(first, strategy) and (first.logprob is None or probability(first) >= 0.5):
+        return False  # No other answer can be shown to be likelier.
+    return bool(_challengers(complete, question))
+
+
+def is_greedy(first: Attempt, strategy: Strategy) -> bool:
+    return first.kind == "answer" and strategy.temperature == 0
+
+
+def _challengers(complete: Sequence[Attempt], question: str) -> list[Attempt]:
+    """Revisions with another answer, which no verifier failed and a fresh one could repeat."""
+    return [
+        revision
+        for revision in complete[1:]
+        if not (revision.review and revision.review.verdict == "no")
+        and final_answer(revision.answer, question) is not None
+        and not same_answer(revision.answer, complete[0].answer, question)
+    ]

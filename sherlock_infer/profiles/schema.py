@@ -1,0 +1,83 @@
+"""The fields of a profile. docs/modes.md describes them for users."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from sherlock_infer.strategy import EarlyStop, Select
+from sherlock_infer.views import View
+
+_REQUIRED_SLOTS = {
+    "direct": ("question",),
+    "correction": ("question", "draft"),
+    "critique_block": ("critique",),
+    "critic": ("question", "draft"),
+    "verifier": ("question", "draft"),
+}
+
+
+class Templates(BaseModel, frozen=True, extra="forbid"):
+    direct: str
+    correction: str
+    critique_block: str
+    """Follows the draft in a correction when there is a critique."""
+    critic: str
+    verifier: str
+
+    @model_validator(mode="after")
+    def _has_slots(self) -> Self:
+        for name, slots in _REQUIRED_SLOTS.items():
+            for slot in slots:
+                if f"{{{slot}}}" not in getattr(self, name):
+                    raise ValueError(f"the {name} template has no {{{slot}}}")
+        return self
+
+
+class ConfidenceModel(BaseModel, frozen=True, extra="forbid"):
+    """A logistic model of being right, over the signals of `method.evidence.signals`."""
+
+    intercept: float
+    support: float
+    opposition: float
+
+
+class Policy(BaseModel, frozen=True, extra="forbid"):
+    """What `auto` does: answer at once when sure enough, and otherwise `then`."""
+
+    sure_at: float = Field(1.0, ge=0, le=1)
+    """A first answer with at least this probability is returned at once."""
+    then: Literal["direct", "correct", "verify", "vote", "look"] = "direct"
+    rounds: int = Field(3, ge=0)
+    early_stop: EarlyStop = "exact"
+    select: Select | None = None
+    samples: int = Field(8, ge=1)
+    views: tuple[View, ...] = ()
+    """For `look`: other ways to put the question, tried in order."""
+    lead: float = Field(1.0, gt=0)
+    """For `look`: stop once the best answer is this far ahead, in summed probability."""
+    confidence: ConfidenceModel | None = None
+
+
+class Profile(BaseModel, frozen=True, extra="forbid"):
+    format_version: Literal[1] = 1
+    name: str
+    sections: bool
+    """The model answers in the four tagged sections."""
+    trained_to_correct: bool
+    temperature: float = Field(ge=0, le=2)
+    sample_temperature: float = Field(gt=0, le=2)
+    top_p: float = Field(gt=0, le=1)
+    max_tokens: int = Field(ge=1)
+    max_edge: int = Field(ge=32)
+    """Images are shrunk to this longest edge."""
+    max_images: int | None = Field(None, ge=0)
+    system_turn: bool
+    """The chat template takes a system turn beside an image."""
+    control_tokens: tuple[str, ...]
+    """Broken up wherever they appear in text. `*` stands for letters and digits."""
+    processor: dict[str, Any] = Field(default_factory=dict)
+    """Settings for the model's image processor."""
+    released_template: bool = False
+    """Correct with the text that the released weights were trained on, fetched on first use."""
+    templates: Templates
+    auto: Policy | None = None

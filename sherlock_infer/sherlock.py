@@ -1,0 +1,138 @@
+"""The object behind every front door: ask it a question, or stream the work."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from sherlock_infer import prompts
+from sherlock_infer.conversation import Question
+from sherlock_infer.engines import Session
+from sherlock_infer.errors import InputError
+from sherlock_infer.events import Event, Result
+from sherlock_infer.limits import Limits
+from sherlock_infer.media import ImageSource, MediaLoader, local_source
+from sherlock_infer.method.solve import solve
+from sherlock_infer.model import Model
+from sherlock_infer.strategy import MODES, REVIEWED_MODES, Mode, Strategy
+from sherlock_infer.trace import Trace
+
+
+class Sherlock:
+    """Get one from `sherlock_infer.connect`. It serves any number of questions at once."""
+
+    def __init__(
+        self,
+        generator: Model,
+        verifier: Model | None = None,
+        limits: Limits | None = None,
+        allowed_media_hosts: Sequence[str] = (),
+    ) -> None:
+        self.generator = generator
+        self.verifier = verifier
+        self.limits = limits or Limits()
+        self.media = MediaLoader(self.limits, generator.profile.max_edge, allowed_media_hosts)
+
+    @property
+    def modes(self) -> tuple[Mode, ...]:
+        return tuple(mode for mode in MODES if self.verifier or mode not in REVIEWED_MODES)
+
+    async def ask(
+        self,
+        image: ImageSource | Sequence[ImageSource] | None,
+        question: str,
+        *,
+        draft: str | None = None,
+        **options: Any,
+    ) -> Trace:
+        """Answer one question. A string is a path or URL; `options` are `Strategy`'s fields."""
+        try:
+            strategy = Strategy(**options)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"{problem['loc'][0]}: {problem['msg']}.") from error
+        sources = [image] if isinstance(image, ImageSource) else list(image or ())
+        self.limits.check("images", len(sources))
+        pictures = [
+            await self.media.load(local_source(each) if isinstance(each, str) else each)
+            for each in sources
+        ]
+        return await self.run(Question(question, tuple(pictures), draft=draft), strategy)
+
+    async def run(
+        self,
+        question: Question,
+        strategy: Strategy,
+        *,
+        session: Session | None = None,
+        deadline: float | None = None,
+        on_event: Callable[[Event], None] = lambda _: None,
+    ) -> Trace:
+        """Answer within `deadline` seconds. Cancelling the call cancels the model's work."""
+        self.check(question, strategy)
+        session = session or Session()
+        strategy = self._with_defaults_in_limits(strategy)
+        trace = await solve(
+            self.generator, self.verifier, question, strategy, session, on_event, deadline
+        )
+        on_event(Result(trace))
+        return trace
+
+    async def stream(
+        self,
+        question: Question,
+        strategy: Strategy,
+        *,
+        session: Session | None = None,
+        deadline: float | None = None,
+    ) -> AsyncGenerator[Event, None]:
+        """`run`, as events that end with a `Result`. Closing the stream cancels the work."""
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        work = asyncio.create_task(
+            self.run(
+                question, strategy, session=session, deadline=deadline, on_event=events.put_nowait
+            )
+        )
+        work.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+            work.result()
+        finally:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+
+    def check(self, question: Question, strategy: Strategy) -> None:
+        """Raise the `InputError` for anything that can be refused before a model is called."""
+        if strategy.mode not in self.modes or (strategy.verified_only and not self.verifier):
+            raise InputError(
+                "This request needs a second model: start with --verifier-model or "
+                "--verifier-backend.",
+                code="verifier_not_configured",
+            )
+        if not (question.text.strip() or question.images):
+            raise InputError("The question is empty.", param="question")
+        if question.draft is not None and not question.draft.strip():
+            raise InputError("The draft is empty.", param="draft")
+        if question.draft is not None and strategy.mode == "vote":
+            raise InputError("`vote` does not correct a draft: use `correct`.", param="draft")
+        if strategy.json_schema is not None and not self.generator.engine.info.enforces_json:
+            raise InputError(
+                "response_format (json_schema) is not supported: this engine cannot enforce it.",
+                code="unsupported_parameter",
+                param="response_format",
+            )
+        for name in {"rounds", "samples"} & strategy.model_fields_set:
+            self.limits.check(name, getattr(strategy, name))
+        images = len(question.images) + sum(len(turn.images) for turn in question.history)
+        self.limits.check("images", images)
+        reviewed = strategy.mode in REVIEWED_MODES or strategy.verified_only
+        for model in filter(None, [self.generator, self.verifier if reviewed else None]):
+            prompts.check_image_count(model.profile, images)
+
+    def _with_defaults_in_limits(self, strategy: Strategy) -> Strategy:
+        """A limit below a default lowers the default, instead of refusing every request."""
+        ceilings = {"rounds": self.limits.max_rounds, "samples": self.limits.max_samples}
+        lowered = {name: most for name, most in ceilings.items() if getattr(strategy, name) > most}
+        return strategy.model_copy(update=lowered)
