@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
+PINS := pyproject.toml constraints.txt
+LAYOUT := build/layout
+CHECKED ?= sherlock_infer training benchmarks
+
+.PHONY: demo install test check lint types imports layout pins
+
+## Answer a question about an example image, showing each round as it is written.
+demo: .venv/runtime-installed
+	$(BIN)/sherlock-infer ask app/playground/examples/sales.png \
+		"Which region sold the most bicycles, and how many?" --mode correct
+
+## Install the package and everything that its tests need into .venv.
+install: .venv/tests-installed
+
+## Install, then run every check.
+test: install
+	$(MAKE) check
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+check: lint imports types
+
+lint:
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/shellcheck .ci/run $(wildcard docker/*.sh training/*.sh benchmarks/*.sh)
+
+types: layout
+	cd $(LAYOUT) && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
+		$(CHECKED)
+
+imports: layout
+	cd $(LAYOUT) && ../../$(BIN)/lint-imports --no-logo ../../pyproject.toml --no-cache
+
+# Static checkers go by folder names, so they are shown app/ where it is installed.
+layout:
+	@rm -rf $(LAYOUT)/sherlock_infer && mkdir -p $(LAYOUT)/sherlock_infer
+	@cd $(LAYOUT)/sherlock_infer && ln -s ../../../sherlock_infer/* ../../../app .
+	@cd $(LAYOUT) && ln -sfn ../../training ../../benchmarks .
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/runtime-installed: $(PINS) | .venv/bin/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/tests-installed: $(PINS) | .venv/bin/python
+	$(PIP) --editable ".[test]"
+	touch $@ .venv/runtime-installed
