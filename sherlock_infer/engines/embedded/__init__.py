@@ -1,0 +1,24 @@
+"""Runs a transformers model in this process, on a CPU or GPU."""
+
+from sherlock_infer.engines.embedded.engine import EmbeddedEngine
+from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
+from sherlock_infer.engines.embedded.packing import pack_linear_layers
+from sherlock_infer.profiles import Profile, find_profile
+
+__all__ = ["EmbeddedEngine", "open_embedded"]
+
+
+def open_embedded(
+    name: str,
+    profile: Profile | None = None,
+    *,
+    device: str = "auto",
+    dtype: str = "auto",
+    cache_bytes: int = 1 << 30,
+) -> EmbeddedEngine:
+    """Download a model if need be, and load it. This blocks."""
+    folder = download(name)
+    processor = load_processor(folder, profile or find_profile(folder, name))
+    model = load_model(folder, device, dtype)
+    pack_linear_layers(model)
+    return EmbeddedEngine(name, model, processor, source=folder, cache_bytes=cache_bytes)

@@ -1,0 +1,54 @@
+"""From a model's id or folder to its processor and weights."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import snapshot_download
+from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers.utils import logging
+
+from sherlock_infer.errors import SetupError
+from sherlock_infer.profiles import Profile
+
+_MODEL_FILES = ["*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.toml"]
+_OTHER_FORMATS = ["onnx/*", "original/*", "consolidated*"]
+
+
+def download(name: str) -> str:
+    """The folder that holds the model, fetched with progress bars on first use."""
+    if Path(name).expanduser().is_dir():
+        return str(Path(name).expanduser())
+    with _explained(f"{name} is not a folder, and could not be downloaded"):
+        return snapshot_download(name, allow_patterns=_MODEL_FILES, ignore_patterns=_OTHER_FORMATS)
+
+
+def load_processor(source: str, profile: Profile) -> Any:
+    with _explained(f"{source} has no processor that transformers can load"):
+        processor = AutoProcessor.from_pretrained(source, **profile.processor)
+    if not hasattr(processor, "image_processor") or not processor.chat_template:
+        raise SetupError(f"{source} is not an image-text model with a chat template.")
+    return processor
+
+
+def load_model(source: str, device: str = "auto", dtype: str = "auto") -> Any:
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    if dtype == "auto" and device == "cpu":
+        dtype = "float32"
+    if not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    with _explained(f"{source} could not be loaded on {device}"):
+        return AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, device_map=device)
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The hub, transformers and torch share no base class.
+        cause = " ".join(str(error).split())[:400]
+        raise SetupError(f"{what}: {cause}") from error
