@@ -1,0 +1,60 @@
+"""The things that an evaluation compares: each arm is a strategy with a name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from sherlock_infer.errors import InputError
+from sherlock_infer.profiles import Profile
+from sherlock_infer.strategy import MODES, Options, Strategy
+
+BASELINE = "direct"
+"""The greedy direct answer, which every other arm is measured against."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    strategy: Strategy
+    profile: Profile | None = None
+    """Replaces the generator's profile, for example to try another policy for `auto`."""
+
+
+def parse_arms(modes: str, common: Options | None = None) -> dict[str, Arm]:
+    """Read `direct,correct:select=last:rounds=1`. A variant's settings override `common`."""
+    shared = common.model_dump(exclude_unset=True) if common else {}
+    names = filter(None, "".join(modes.lower().split()).split(","))
+    arms = {name: Arm(_strategy(name, shared)) for name in names if name != BASELINE}
+    return {BASELINE: _baseline(shared), **arms}
+
+
+def with_baseline(arms: Mapping[str, Arm | Strategy]) -> dict[str, Arm]:
+    """The arms, led by the baseline, which is greedy whatever the profile's temperature is."""
+    given = {name: arm if isinstance(arm, Arm) else Arm(arm) for name, arm in arms.items()}
+    baseline = given.pop(BASELINE, None)
+    settings = baseline.strategy.model_dump(exclude_unset=True) if baseline else {}
+    return {BASELINE: _baseline(settings), **given}
+
+
+def _baseline(settings: dict[str, Any]) -> Arm:
+    kept = {name: settings[name] for name in ("max_tokens", "json_schema") if name in settings}
+    return Arm(Strategy(mode="direct", temperature=0, **kept))
+
+
+def _strategy(name: str, shared: dict[str, Any]) -> Strategy:
+    mode, *settings = name.split(":")
+    if mode not in MODES:
+        raise InputError(
+            f"--modes: {mode!r} is not one of {', '.join(MODES)}. "
+            "Write a variant as correct:select=last:rounds=1."
+        )
+    fields = shared | {"mode": mode}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        fields[key.replace("-", "_")] = value if equals else True
+    try:
+        return Strategy(**fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"--modes {name}: {problem['loc'][0]}: {problem['msg']}.") from error

@@ -1,0 +1,124 @@
+"""Runs every arm on every question, and stores what is missing from the folder."""
+
+import asyncio
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sherlock_infer.conversation import Question
+from sherlock_infer.errors import EngineUnavailable, InputError, SherlockError
+from sherlock_infer.evaluation.arms import Arm, with_baseline
+from sherlock_infer.evaluation.benchmarks import Benchmark, find_benchmark
+from sherlock_infer.evaluation.fingerprints import arm_fingerprint, model_fingerprint
+from sherlock_infer.evaluation.journal import open_journal
+from sherlock_infer.evaluation.rows import Row
+from sherlock_infer.evaluation.scoring import Scorer
+from sherlock_infer.evaluation.sharing import SharedWork
+from sherlock_infer.evaluation.store import TRACES_FILE, Outcome, Settings, StoredRun, begin_run
+from sherlock_infer.evaluation.workers import OnProgress, for_each, is_finished
+from sherlock_infer.model import Model
+from sherlock_infer.sherlock import Sherlock
+from sherlock_infer.strategy import Strategy
+
+
+async def evaluate(
+    sherlock: Sherlock,
+    rows: Sequence[Row],
+    arms: Mapping[str, Arm | Strategy],
+    folder: Path,
+    *,
+    benchmark: str | None = None,
+    judge: Model | None = None,
+    limit: int | None = None,
+    concurrency: int = 1,
+    on_progress: OnProgress = lambda done, total: None,
+) -> StoredRun:
+    """The greedy `direct` arm is always added. Returns the outcomes of the first `limit` rows."""
+    rules, every_arm = find_benchmark(benchmark), with_baseline(arms)
+    for arm in every_arm.values():
+        sherlock.check(Question("?"), arm.strategy)
+    chosen = rules.select(rows, limit)
+    settings = Settings(
+        benchmark=rules.name,
+        generator=model_fingerprint(sherlock.generator),
+        arms={name: arm_fingerprint(arm, sherlock) for name, arm in every_arm.items()},
+    )
+    with open_journal(folder / TRACES_FILE) as journal:
+        run = begin_run(folder, settings, sherlock.generator.profile)
+        await asyncio.to_thread(_check_data, run, rows)
+        done = 0
+
+        async def work(row: Row) -> None:
+            nonlocal done
+            scorer, answerer = Scorer(rules, row, judge), _Answerer(sherlock, rules, row)
+            for name, stored in run.outcomes.items():
+                before = outcome = stored.get(row.id)
+                if name in every_arm and not (before and is_finished(before.trace)):
+                    outcome = await answerer.answer(name, every_arm[name])
+                if outcome is None:
+                    continue
+                stored[row.id] = await scorer.scored(outcome)
+                if stored[row.id] != before:
+                    journal.append(stored[row.id])
+            done += 1
+            on_progress(done, len(chosen))
+
+        on_progress(0, len(chosen))
+        await for_each(chosen, work, concurrency)
+    outcomes = {
+        name: {row.id: stored[row.id] for row in chosen if row.id in stored}
+        for name, stored in run.outcomes.items()
+    }
+    return replace(run, outcomes=outcomes)
+
+
+class _Answerer:
+    """Answers one row under each arm that asks. Its images are loaded once, and only if needed."""
+
+    def __init__(self, sherlock: Sherlock, rules: Benchmark, row: Row) -> None:
+        self._sherlock = sherlock
+        self._rules = rules
+        self._row = row
+        self._work: SharedWork | None = None
+
+    async def answer(self, name: str, arm: Arm) -> Outcome:
+        row = self._row
+        outcome = Outcome(
+            id=row.id,
+            arm=name,
+            category=row.category,
+            gold=row.answer,
+            groups=self._rules.groups(row),
+            digest=row.digest,
+        )
+        try:
+            if self._work is None:
+                question = await row.load(self._sherlock, self._rules.prompt(row))
+                self._work = SharedWork(self._sherlock, question)
+            outcome.trace = await self._work.run(_seeded(arm, row))
+        except EngineUnavailable:
+            raise  # Every other row would fail too.
+        except SherlockError as error:
+            outcome.error = str(error)
+        return outcome
+
+
+def _seeded(arm: Arm, row: Row) -> Arm:
+    """A seed for each question: with one for all, every question would draw the same luck."""
+    seed = zlib.crc32(f"{arm.strategy.seed or 0}:{row.id}".encode())
+    return replace(arm, strategy=arm.strategy.model_copy(update={"seed": seed}))
+
+
+def _check_data(run: StoredRun, rows: Sequence[Row]) -> None:
+    by_id = {row.id: row for row in rows}
+    if len(by_id) < len(rows):
+        raise InputError("Two questions have the same id.")
+    for stored in run.outcomes.values():
+        for outcome in stored.values():
+            row = by_id.get(outcome.id)
+            if outcome.trace and (row is None or row.digest != outcome.digest):
+                raise InputError(
+                    f"{run.folder} holds results from other data: question {outcome.id!r} has "
+                    f"{'changed' if row else 'gone'}. Name another output, or delete this one."
+                )

@@ -1,0 +1,101 @@
+"""An evaluation's folder: its settings, the generator's profile, and one row for each answer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from sherlock_infer.errors import InputError
+from sherlock_infer.evaluation.journal import read_journal, write_atomically
+from sherlock_infer.profiles import PROFILE_FILE, Profile, load_profile, save_profile
+from sherlock_infer.trace import Trace
+
+SETTINGS_FILE = "run.json"
+TRACES_FILE = "traces.jsonl"
+
+
+class Outcome(BaseModel):
+    """One arm's answer to one question. A later row with the same arm and id replaces it."""
+
+    format_version: Literal[1] = 1
+    id: str
+    arm: str
+    category: str = ""
+    gold: str
+    score: float | None = None
+    """From 0 to 1. None if it needs a judge and there was none; 0 for a row that failed."""
+    attempt_scores: list[float | None] = []
+    """In the order of `trace.attempts`."""
+    unread: bool = False
+    """No rule found an answer in the response, and no judge was there to read it."""
+    judge: str | None = None
+    groups: dict[str, str] = {}
+    """The sets of questions that the benchmark scores together."""
+    digest: str
+    """Of the question, its images and its answer, so that changed data is noticed."""
+    error: str | None = None
+    trace: Trace | None = None
+
+
+class Settings(BaseModel):
+    format_version: Literal[1] = 1
+    benchmark: str
+    generator: dict[str, Any]
+    arms: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    folder: Path
+    settings: Settings
+    profile: Profile
+    outcomes: dict[str, dict[str, Outcome]]
+    """By arm, then by question id."""
+
+
+def load_run(folder: Path | str) -> StoredRun:
+    folder = Path(folder)
+    settings = _read_settings(folder)
+    outcomes: dict[str, dict[str, Outcome]] = {arm: {} for arm in settings.arms}
+    for outcome in read_journal(folder / TRACES_FILE, Outcome):
+        outcomes.setdefault(outcome.arm, {})[outcome.id] = outcome
+    return StoredRun(folder, settings, load_profile(folder / PROFILE_FILE), outcomes)
+
+
+def begin_run(folder: Path, settings: Settings, profile: Profile) -> StoredRun:
+    """Start a run, or add arms to one whose other settings are the same."""
+    if (folder / SETTINGS_FILE).exists():
+        stored = _read_settings(folder)
+        check_unchanged(folder, "the benchmark", stored.benchmark, settings.benchmark)
+        check_unchanged(folder, "the generator", stored.generator, settings.generator)
+        for name in stored.arms.keys() & settings.arms.keys():
+            check_unchanged(folder, name, stored.arms[name], settings.arms[name])
+        settings = settings.model_copy(update={"arms": stored.arms | settings.arms})
+    elif (folder / TRACES_FILE).exists():
+        raise InputError(f"{folder} holds a {TRACES_FILE} of something else. Name another --out.")
+    save_profile(profile, folder / PROFILE_FILE)
+    write_atomically(folder / SETTINGS_FILE, settings.model_dump_json(indent=2))
+    return load_run(folder)
+
+
+def check_unchanged(output: Path, what: str, stored: object, current: object) -> None:
+    """Results from different settings or data must never be mixed."""
+    if isinstance(stored, dict) and isinstance(current, dict):
+        for key in stored | current:
+            check_unchanged(output, f"{what}: {key}", stored.get(key), current.get(key))
+    elif stored != current:
+        raise InputError(
+            f"{output} holds results from other settings ({what} was {stored!r:.80} and is now "
+            f"{current!r:.80}). Name another output, or delete this one."
+        )
+
+
+def _read_settings(folder: Path) -> Settings:
+    try:
+        return Settings.model_validate_json((folder / SETTINGS_FILE).read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(
+            f"{folder} is not the output of this version's `sherlock-infer eval`: "
+            f"its {SETTINGS_FILE} is missing or unreadable."
+        ) from error
