@@ -1,0 +1,86 @@
+"""`sherlock-infer ask`: one question, with each round shown as it is written."""
+
+import asyncio
+import mimetypes
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sherlock_infer.app.cli.options import expand
+from sherlock_infer.app.cli.story import Story
+from sherlock_infer.connection import EngineOptions, connect
+from sherlock_infer.conversation import Question
+from sherlock_infer.errors import InputError
+from sherlock_infer.media import MediaLoader, local_source
+from sherlock_infer.strategy import Strategy
+from sherlock_infer.trace import Trace
+
+_INTERRUPTED = 130
+
+
+@expand("engine", EngineOptions, "Engine")
+@expand("strategy", Strategy, "Strategy", omit={"json_schema"})
+def ask(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[IMAGE]... QUESTION",
+            help="Any number of image files or URLs, then the question in quotes.",
+        ),
+    ],
+    engine: EngineOptions,
+    strategy: Strategy,
+    draft: Annotated[
+        str | None, typer.Option(envvar="SHERLOCK_DRAFT", help="An existing response to correct.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", envvar="SHERLOCK_JSON", help="Print only the result object.")
+    ] = False,
+) -> None:
+    """Answer one question, showing each round as it is written."""
+    *images, text = words
+    if _names_an_image(text):
+        raise InputError(f"The question comes last: sherlock-infer ask {text} 'What is this?'")
+    with asyncio.Runner() as runner:
+        try:
+            with Story(progress_only=as_json) as story:
+                work = _answer(images, text, draft, engine, strategy, story)
+                trace = runner.get_loop().run_until_complete(work)
+        except KeyboardInterrupt:
+            # A download or a forward pass cannot be stopped in its thread, and none needs saving.
+            print("Cancelled.", file=sys.stderr, flush=True)
+            os._exit(_INTERRUPTED)
+    if as_json:
+        print(trace.model_dump_json(indent=2, ensure_ascii=True))
+
+
+async def _answer(
+    images: list[str],
+    text: str,
+    draft: str | None,
+    engine: EngineOptions,
+    strategy: Strategy,
+    story: Story,
+) -> Trace:
+    # Images are read first, so that a bad one is refused before a model loads.
+    story.wait_for("Reading the images")
+    engine.check("images", len(images))
+    at_full_size = MediaLoader(engine, sys.maxsize, engine.allow_media_host)
+    originals = [
+        await at_full_size.load(local_source(image), f"image {number}")
+        for number, image in enumerate(images, start=1)
+    ]
+    story.wait_for("Connecting to the backend" if engine.backend else "Loading the model")
+    async with connect(engine) as sherlock:
+        story.wait_for("Working")
+        pictures = [await sherlock.media.load(original.pixels) for original in originals]
+        question = Question(text, tuple(pictures), draft=draft)
+        return await sherlock.run(question, strategy, on_event=story.tell)
+
+
+def _names_an_image(text: str) -> bool:
+    media_type = mimetypes.guess_type(text[-255:])[0] or ""
+    return media_type.startswith("image/") and (" " not in text or Path(text[-255:]).is_file())

@@ -1,0 +1,48 @@
+"""How the terminal and the playground put a trace's codes into words."""
+
+from sherlock_infer.strategy import Mode
+from sherlock_infer.trace import AttemptKind, FinishReason, StopReason, Verdict
+
+MODES: dict[Mode, str] = {
+    "auto": "Spends more work only where it is likely to help.",
+    "direct": "One attempt.",
+    "correct": "One attempt, then rounds of self-correction.",
+    "verify": "A verifier judges each attempt, and its critique guides the next.",
+    "critique": "A critic comments on each draft before it is corrected.",
+    "vote": "Samples side by side; the most common answer wins.",
+}
+KINDS: dict[AttemptKind, str] = {
+    "answer": "first attempt",
+    "draft": "your draft",
+    "correction": "correction",
+    "sample": "sample",
+    "view": "another look",
+    "second_opinion": "the plain question again, to settle a changed answer",
+}
+VERDICTS: dict[Verdict, str] = {
+    "yes": "Verifier: passed",
+    "no": "Verifier: failed",
+    "unknown": "Review, with no verdict",
+}
+FINISH_REASONS: dict[FinishReason, str] = {
+    "stop": "",
+    "length": "cut off at the token limit",
+    "repetition": "cut short, as it began to loop",
+    "cancelled": "stopped before its end",
+}
+STOP_REASONS: dict[StopReason, str] = {
+    "max_rounds": "no rounds were left",
+    "converged": "a correction gave the same answer again",
+    "verified": "the verifier passed the answer",
+    "confident": "the model was sure enough",
+    "majority": "the vote was decided",
+    "token_limit": "a correction was cut off",
+    "empty_response": "a correction came back empty",
+    "context_limit": "the next round would not fit the model's context",
+    "deadline": "time ran out",
+    "engine_error": "the model failed, so this is the best finished attempt",
+}
+NOTES = {
+    "single": "no further attempt was called for",
+    "guarded": "A later correction differs, but nothing independent backs it, so it was not taken.",
+}
