@@ -15,7 +15,7 @@ _ZERO_WIDTH_SPACE = "\u200b"
 
 def direct_prompt(profile: Profile, question: Question, prefill: str = "") -> Prompt:
     prompt = _prompt(profile, question, profile.templates.direct)
-    return replace(prompt, prefill=as_plain_text(profile, prefill))
+    return replace(prompt, prefill=as_plain_text(profile, prefill), guess=profile.guess)
 
 
 def correction_prompt(

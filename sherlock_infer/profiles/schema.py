@@ -77,6 +77,8 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     """Broken up wherever they appear in text. `*` stands for letters and digits."""
     processor: dict[str, Any] = Field(default_factory=dict)
     """Settings for the model's image processor."""
+    guess: str = ""
+    """A typical response, from which an engine may speculate a first attempt."""
     released_template: bool = False
     """Correct with the text that the released weights were trained on, fetched on first use."""
     templates: Templates

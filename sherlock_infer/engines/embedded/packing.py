@@ -4,10 +4,15 @@ torch's default on x86 repacks the weights on every call, and leaves AMD's AVX-5
 arithmetic is the same, in the same precision.
 """
 
+import os
 import platform
 
 import torch
 from torch import nn
+
+# Without huge pages, a fifth of an image's encoding goes to page faults. torch reads this once,
+# at its first allocation.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 class PackedLinear(nn.Module):
