@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from fastapi import APIRouter, HTTPException
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, JSONResponse
+
+from sherlock_infer.app import wording
 
 _HERE = Path(__file__).parent
 _MEDIA_TYPES = {
@@ -45,6 +47,12 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 async def page() -> FileResponse:
     return FileResponse(_HERE / "static/index.html", media_type="text/html", headers=_HEADERS)
+
+
+@router.get("/playground/wording.json")
+async def words() -> JSONResponse:
+    tables = {name: table for name, table in vars(wording).items() if name.isupper()}
+    return JSONResponse(tables, headers=_HEADERS)
 
 
 @router.get("/playground/{name:path}")
