@@ -9,6 +9,7 @@ from sherlock_infer.method.vote import vote
 from sherlock_infer.profiles import Policy, Profile
 from sherlock_infer.strategy import Strategy
 from sherlock_infer.trace import Attempt, StopReason
+from sherlock_infer.views import VIEWS
 
 
 def policy_for(profile: Profile, has_verifier: bool) -> Policy:
@@ -20,14 +21,22 @@ def policy_for(profile: Profile, has_verifier: bool) -> Policy:
     return Policy(then="direct")
 
 
+def exploring(profile: Profile) -> Profile:
+    """Makes `auto` try every view on an unsure answer, so that calibration can compare them."""
+    policy = Policy(
+        sure_at=0.75, then="look", temperature=0, views=VIEWS, rounds=len(VIEWS), lead=99
+    )
+    return profile.model_copy(update={"auto": policy})
+
+
 def escalated(strategy: Strategy, policy: Policy) -> Strategy:
     """The strategy for an unsure answer. What the request set explicitly still holds."""
-    fields = policy.model_dump(
-        include={"rounds", "early_stop", "select", "samples"} - strategy.model_fields_set,
-        exclude_none=True,
-    )
+    settings = {"temperature", "rounds", "early_stop", "select", "samples"}
+    fields = policy.model_dump(include=settings - strategy.model_fields_set, exclude_none=True)
     mode = "auto" if policy.then == "look" else policy.then
-    return strategy.model_copy(update={**fields, "mode": mode})
+    # These stay marked as unset: `vote` samples at a temperature only if the request gave it.
+    merged = strategy.model_dump() | fields | {"mode": mode}
+    return Strategy.model_construct(strategy.model_fields_set, **merged)
 
 
 def is_sure(first: Attempt, policy: Policy) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sherlock_infer.answers import same_answer
 from sherlock_infer.profiles.schema import ConfidenceModel
@@ -39,22 +40,30 @@ def lead(scores: Sequence[float]) -> float:
     return best - runner_up
 
 
-def signals(
-    chosen: Attempt, attempts: Sequence[Attempt], question: str
-) -> tuple[float, float] | None:
-    """The log-odds of the best witness for the chosen answer, and the probability of the best
-    against it. A correction is no witness: it is sure of whatever it copies."""
-    for_it, against = [], [0.0]
+class Signals(NamedTuple):
+    """What the witnesses say of an answer. A correction is none: it is sure of what it copies."""
+
+    support: float
+    """Log-odds of the surest witness for it."""
+    agreement: float
+    """Log of the number of witnesses for it."""
+    opposition: float
+    """Probability of the surest witness against it."""
+
+
+def signals(chosen: Attempt, attempts: Sequence[Attempt], question: str) -> Signals | None:
+    for_it: list[float] = []
+    against = [0.0]
     for attempt in attempts:
         if attempt.kind != "correction" and attempt.logprob is not None:
             agrees = attempt is chosen or same_answer(attempt.answer, chosen.answer, question)
             (for_it if agrees else against).append(probability(attempt))
     if not for_it:
         return None
-    support = min(max(*for_it, _PROBABILITY_FLOOR), 1 - _PROBABILITY_FLOOR)
-    return math.log(support / (1 - support)), max(against)
+    best = min(max(*for_it, _PROBABILITY_FLOOR), 1 - _PROBABILITY_FLOOR)
+    return Signals(math.log(best / (1 - best)), math.log(len(for_it)), max(against))
 
 
-def confidence(model: ConfidenceModel, support: float, opposition: float) -> float:
-    score = model.intercept + model.support * support + model.opposition * opposition
-    return (1 + math.tanh(score / 2)) / 2
+def confidence(model: ConfidenceModel, seen: Signals) -> float:
+    terms = (getattr(model, name) * value for name, value in seen._asdict().items())
+    return (1 + math.tanh((model.intercept + sum(terms)) / 2)) / 2

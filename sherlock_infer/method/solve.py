@@ -64,8 +64,7 @@ def resolve(strategy: Strategy, profile: Profile, policy: Policy | None = None) 
     """Fill in what the request left to the profile, and for `auto` to its policy."""
     given = strategy.model_dump(exclude_unset=True, exclude_none=True)
     defaults = {
-        # A calibration is fitted on greedy first attempts.
-        "temperature": 0.0 if policy and policy is profile.auto else profile.temperature,
+        "temperature": profile.temperature,
         "select": "last" if profile.trained_to_correct else "guarded",
     }
     resolved = Strategy.model_construct(_fields_set=set(given), **(defaults | given))
@@ -102,4 +101,4 @@ def _confidence(run: Run, chosen: Attempt) -> float | None:
         return None
     witnesses = [*run.attempts, *filter(None, [run.second_opinion])]
     signals = evidence.signals(chosen, witnesses, run.question.text)
-    return evidence.confidence(policy.confidence, *signals) if signals else None
+    return evidence.confidence(policy.confidence, signals) if signals else None

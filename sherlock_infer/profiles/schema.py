@@ -38,6 +38,7 @@ class ConfidenceModel(BaseModel, frozen=True, extra="forbid"):
 
     intercept: float
     support: float
+    agreement: float
     opposition: float
 
 
@@ -47,6 +48,8 @@ class Policy(BaseModel, frozen=True, extra="forbid"):
     sure_at: float = Field(1.0, ge=0, le=1)
     """A first answer with at least this probability is returned at once."""
     then: Literal["direct", "correct", "verify", "vote", "look"] = "direct"
+    temperature: float | None = Field(None, ge=0, le=2)
+    """Of the first attempt, if the policy was fitted with another than the profile's."""
     rounds: int = Field(3, ge=0)
     early_stop: EarlyStop = "exact"
     select: Select | None = None
