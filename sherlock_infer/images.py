@@ -72,6 +72,11 @@ class Picture:
         """The cheapest data URL of these pixels."""
         return self.reencoded_url
 
+    @property
+    def memory_bytes(self) -> int:
+        """About what it holds while it is in use: four bytes a pixel, and as much for its URL."""
+        return 8 * self.pixels.width * self.pixels.height
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Picture) and self.digest == other.digest
 
@@ -108,6 +113,10 @@ class FilePicture(Picture):
     @property
     def url(self) -> str:
         return cast(str, self._known["url"])
+
+    @property
+    def memory_bytes(self) -> int:
+        return len(self._data) + len(self.url)
 
 
 def data_url(mime: str, data: bytes) -> str:

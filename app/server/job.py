@@ -1,0 +1,52 @@
+"""What each of the three APIs makes of a request, so that one exchange can serve them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic import Field
+
+from sherlock_infer.app.server.messages import RawTurn
+from sherlock_infer.errors import SherlockError
+from sherlock_infer.events import Event
+from sherlock_infer.strategy import Options, Strategy
+from sherlock_infer.trace import Trace
+
+
+class RequestOptions(Options, frozen=True):
+    """The method's settings, and those that belong to one request."""
+
+    draft: str | None = Field(None, description="A response to correct. It becomes attempt 0.")
+    deadline: float | None = Field(
+        None, gt=0, description="Seconds until the best answer so far is returned."
+    )
+
+    def strategy_fields(self) -> dict[str, Any]:
+        """Only those that were given: the method tells a default from a choice."""
+        return self.model_dump(
+            include=set(Options.model_fields), exclude_unset=True, exclude_none=True
+        )
+
+
+class Writer(Protocol):
+    """Words one reply. `choice` counts the runs that a request with `n` asks for."""
+
+    def observe(self, choice: int, event: Event) -> bytes:
+        """Sees every event, streamed or not, and returns the frames that it adds to a stream."""
+
+    def whole(self, traces: Sequence[Trace]) -> dict[str, Any]:
+        """The unstreamed reply."""
+
+    def closing(self, traces: Sequence[Trace]) -> bytes: ...
+
+    def failure(self, error: SherlockError) -> bytes:
+        """Ends a stream whose status has already been sent."""
+
+
+@dataclass
+class Job:
+    turns: list[RawTurn]
+    options: RequestOptions
+    strategies: list[Strategy]
+    writer: Writer
+    stream: bool
