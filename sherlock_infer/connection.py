@@ -1,17 +1,27 @@
 """From engine options to a ready `Sherlock`. Each engine is imported only when it is chosen."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import Field
 
 from sherlock_infer.engines import Engine
+from sherlock_infer.engines.launch import (
+    Placement,
+    UnsupportedArchitecture,
+    find_vllm,
+    launch_vllm,
+    place_models,
+    weights_profile,
+)
 from sherlock_infer.errors import SetupError
 from sherlock_infer.limits import Limits
 from sherlock_infer.model import Model
-from sherlock_infer.profiles import find_profile, load_profile
+from sherlock_infer.profiles import Profile, find_profile, load_profile
 from sherlock_infer.profiles.released import with_released_template
 from sherlock_infer.sherlock import Sherlock
 
@@ -37,9 +47,15 @@ class EngineOptions(Limits, extra="forbid"):
         None, description="Key for --verifier-backend.", repr=False
     )
     verifier_profile: str | None = Field(None, description="Profile of the second model.")
-    device: str = Field("auto", description="Embedded engine: auto, cpu, cuda, cuda:N or mps.")
+    engine: Literal["auto", "embedded", "vllm"] = Field(
+        "auto",
+        description="What runs --model here. With auto, `serve` starts vLLM if there is a GPU and "
+        "vLLM is installed and supports the model; all else is embedded.",
+    )
+    vllm_args: str = Field("", description="More flags for the generator's `vllm serve`, quoted.")
+    device: str = Field("auto", description="Where --model runs: auto, cpu, cuda, cuda:N or mps.")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
-        "auto", description="Embedded engine: auto is float32 on a CPU, the model's own on a GPU."
+        "auto", description="auto is float32 on a CPU, the model's own on a GPU."
     )
     cache_mb: int = Field(1024, ge=0, description="Embedded engine: memory for encoded images.")
     allow_media_host: list[str] = Field(
@@ -47,64 +63,108 @@ class EngineOptions(Limits, extra="forbid"):
     )
 
 
+@dataclass(frozen=True)
+class _Choice:
+    """The options that name one of the two models."""
+
+    name: str | None
+    backends: list[str]
+    api_key: str | None
+    profile: str | None
+    vllm_args: str = ""
+
+
 @asynccontextmanager
-async def connect(options: EngineOptions | None = None, **fields: Any) -> AsyncIterator[Sherlock]:
-    """Load or reach the models. Takes `EngineOptions`, or its fields as keywords."""
+async def connect(
+    options: EngineOptions | None = None, *, serving: bool = False, **fields: Any
+) -> AsyncIterator[Sherlock]:
+    """Load or reach the models. Takes `EngineOptions`, or its fields as keywords.
+
+    `serving` says that they will run for long enough to be worth vLLM's start-up.
+    """
     options = options or EngineOptions(**fields)
+    choices = _choices(options)
+    local = [choice for choice in choices if not choice.backends]
+    placements = await _vllm_placements(options, len(local), serving)
     async with AsyncExitStack() as stack:
-        generator = await _open_model(
-            stack, options, options.model, options.backend, options.backend_api_key, options.profile
-        )
-        profile = await asyncio.to_thread(with_released_template, generator.profile)
-        generator = Model(generator.engine, profile)
-        verifier = None
-        if "self" in (options.verifier_model, *options.verifier_backend):
-            verifier = generator
-        elif options.verifier_model or options.verifier_backend:
-            verifier = await _open_model(
-                stack,
-                options,
-                options.verifier_model,
-                options.verifier_backend,
-                options.verifier_api_key,
-                options.verifier_profile,
-            )
-        yield Sherlock(generator, verifier, options, options.allow_media_host)
+        models: list[Model] = []
+        for choice in choices:
+            placement = placements.pop(0) if placements and not choice.backends else None
+            model = await _open_model(stack, options, choice, placement)
+            if not models:
+                profile = await asyncio.to_thread(with_released_template, model.profile)
+                model = Model(model.engine, profile)
+            models.append(model)
+        has_verifier = options.verifier_model or options.verifier_backend
+        verifier = models[-1] if has_verifier else None
+        yield Sherlock(models[0], verifier, options, options.allow_media_host)
+
+
+def _choices(options: EngineOptions) -> list[_Choice]:
+    generator = _Choice(
+        options.model, options.backend, options.backend_api_key, options.profile, options.vllm_args
+    )
+    verifier = _Choice(
+        options.verifier_model,
+        options.verifier_backend,
+        options.verifier_api_key,
+        options.verifier_profile,
+    )
+    names = [*filter(None, [verifier.name]), *verifier.backends]
+    return [generator, verifier] if names and "self" not in names else [generator]
+
+
+async def _vllm_placements(options: EngineOptions, count: int, serving: bool) -> list[Placement]:
+    """One for each model that runs here, or none if they are to be embedded."""
+    if not count or not (options.engine == "vllm" or (options.engine == "auto" and serving)):
+        return []
+    if not find_vllm():
+        if options.engine == "vllm":
+            raise SetupError("--engine vllm needs the `vllm` extra, which is not installed.")
+        return []
+    placements = await asyncio.to_thread(place_models, options.device, count)
+    return placements if placements[0].gpus or options.engine == "vllm" else []
 
 
 async def _open_model(
-    stack: AsyncExitStack,
-    options: EngineOptions,
-    name: str | None,
-    backends: list[str],
-    api_key: str | None,
-    profile_source: str | None,
+    stack: AsyncExitStack, options: EngineOptions, choice: _Choice, placement: Placement | None
 ) -> Model:
-    profile = load_profile(profile_source) if profile_source else None
+    profile = load_profile(choice.profile) if choice.profile else None
+    name, urls, api_key = choice.name or DEFAULT_MODEL, choice.backends, choice.api_key
+    if placement:
+        profile = profile or await asyncio.to_thread(weights_profile, name)
+        launch = launch_vllm(name, profile, placement, options.dtype, choice.vllm_args)
+        try:
+            url, api_key = await stack.enter_async_context(launch)
+            urls = [url]
+        except UnsupportedArchitecture as error:
+            if options.engine == "vllm":
+                raise
+            logging.getLogger(__name__).warning("%s Using the embedded engine.", error)
     engine: Engine
-    if backends:
+    if urls:
         from sherlock_infer.engines.remote import open_remote
 
-        engine = await open_remote(backends, name, api_key)
+        engine = await open_remote(urls, None if placement else choice.name, api_key)
     else:
-        try:
-            from sherlock_infer.engines.embedded import open_embedded
-        except ModuleNotFoundError as error:
-            raise SetupError(
-                f"Running a model here needs {error.name}, which is not installed. "
-                "Install it, or name a server with --backend."
-            ) from error
-        engine = await asyncio.to_thread(
-            open_embedded,
-            name or DEFAULT_MODEL,
-            profile,
-            device=options.device,
-            dtype=options.dtype,
-            cache_bytes=options.cache_mb << 20,
-        )
+        engine = await asyncio.to_thread(_open_embedded, name, profile, options)
     stack.push_async_callback(engine.aclose)
     profile = profile or find_profile(*filter(None, [engine.info.source, engine.info.model]))
     tokens = (*profile.control_tokens, *engine.info.control_tokens)
     return Model(
         engine, profile.model_copy(update={"control_tokens": tuple(dict.fromkeys(tokens))})
+    )
+
+
+def _open_embedded(name: str, profile: Profile | None, options: EngineOptions) -> Engine:
+    try:
+        from sherlock_infer.engines.embedded import open_embedded
+    except ModuleNotFoundError as error:
+        raise SetupError(
+            f"Running a model here needs {error.name}, which is not installed. "
+            "Install it, or name a server with --backend."
+        ) from error
+    cache_bytes = options.cache_mb << 20
+    return open_embedded(
+        name, profile, device=options.device, dtype=options.dtype, cache_bytes=cache_bytes
     )

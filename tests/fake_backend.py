@@ -135,6 +135,8 @@ class FakeBackend:
             return f"Unrecognized request argument: {min(refused)}"
         if self.dialect == "0.10.2" and "cache_salt" in body:
             return "Parameter 'cache_salt' is not supported with this instance of vLLM."
+        if self.dialect == "0.36.0" and (body.get("max_tokens") or 0) > self.context:
+            return f"max_tokens cannot be greater than max_model_len={self.context}."
         if used + (1 if self.dialect == "0.36.0" else body.get("max_tokens") or 1) > self.context:
             return f"This model's maximum context length is {self.context} tokens."
         for part in _parts(body) if self.record else ():

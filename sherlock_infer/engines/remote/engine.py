@@ -136,7 +136,7 @@ class RemoteEngine:
 def _field_to_omit(dialect: Dialect, body: dict[str, Any], refusal: InputError) -> str | None:
     """A field without which a refused request may succeed."""
     if isinstance(refusal, ContextOverflow):
-        # Current vLLM clamps it. The others refuse it, but without it write what there is room for.
-        return "max_tokens" if "max_tokens" in body and dialect is not Dialect.VLLM else None
+        # Only the server can count the prompt. Given no limit, it writes what there is room for.
+        return "max_tokens" if "max_tokens" in body else None
     extras = [field for field in _EXTRAS if field in body and dialect is Dialect.PLAIN]
     return max(extras, key=lambda field: field in str(refusal), default=None)

@@ -18,7 +18,7 @@ from sherlock_infer.errors import (
 from sherlock_infer.trace import Usage
 
 _OVERFLOW = re.compile(
-    r"maximum (context|model) length|context[ _](length|size|window)|max_tokens\W+is too large",
+    r"maximum model length|max_model_len|context[ _](length|size|window)|max_tokens\W+is too large",
     re.IGNORECASE,
 )
 _FAILED_FINISHES = ("abort", "error", "content_filter")

@@ -1,0 +1,88 @@
+"""The `vllm serve` command for a model, and the GPUs that it gets."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+from sherlock_infer.errors import SetupError
+from sherlock_infer.profiles import PROFILE_FILE, Profile, find_profile, load_profile
+
+# A correction copies much of its draft, which is in its prompt. Guessing costs arithmetic that a
+# busy server cannot spare, so the guesses get shorter as the batch grows.
+_SPECULATION = {
+    "method": "ngram",
+    "num_speculative_tokens": 24,
+    "prompt_lookup_min": 4,
+    "prompt_lookup_max": 8,
+    "num_speculative_tokens_per_batch_size": [[1, 4, 24], [5, 16, 8], [17, 32, 3], [33, 256, 0]],
+}
+SPECULATION_FLAGS = ("--speculative-config", json.dumps(_SPECULATION))
+TUNED_FLAGS = (
+    *SPECULATION_FLAGS,
+    *("--encoder-cache-size", "32768"),  # The default holds about one large image.
+    *("--max-model-len", "auto"),
+    *("--limit-mm-per-prompt", '{"video": 0}'),  # Start-up would set memory aside for a video.
+)
+"""For current vLLM. A test holds docker/services.yaml to the same flags."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    gpus: tuple[str, ...]
+    shared: bool = False
+
+
+def find_vllm() -> str | None:
+    """The `vllm` command of this environment, activated or not, or else the one on the PATH."""
+    return shutil.which("vllm", path=sysconfig.get_path("scripts")) or shutil.which("vllm")
+
+
+def place_models(device: str, count: int) -> list[Placement]:
+    """Places for a generator and perhaps a verifier, which takes the last GPU."""
+    gpus = _visible_gpus() if device == "auto" or device.startswith("cuda") else ()
+    if (index := device.partition(":")[2]).isdigit():
+        gpus = gpus[int(index) : int(index) + 1]
+    if count == 2 and len(gpus) > 1:
+        return [Placement(gpus[:-1]), Placement(gpus[-1:])]
+    return [Placement(gpus, shared=count == 2)] * count
+
+
+def serve_arguments(profile: Profile, placement: Placement, dtype: str, extra: str) -> list[str]:
+    """Where a flag is given twice, vLLM takes the later one: so `extra` comes last."""
+    arguments = list(TUNED_FLAGS)
+    if profile.processor:
+        arguments += ["--mm-processor-kwargs", json.dumps(profile.processor)]
+    if placement.shared:
+        arguments += ["--gpu-memory-utilization", "0.45"]
+    try:
+        return [*arguments, "--dtype", dtype, *shlex.split(extra)]
+    except ValueError as error:
+        raise SetupError(f"--vllm-args cannot be read: {error}.") from error
+
+
+def weights_profile(model: str) -> Profile:
+    """The command needs the profile before vLLM has downloaded the weights that it lies with."""
+    if (folder := Path(model).expanduser()).is_dir():
+        return find_profile(str(folder))
+    from huggingface_hub import hf_hub_download
+
+    try:
+        saved = hf_hub_download(model, PROFILE_FILE)
+    except Exception:  # Most repositories have none, and vLLM will name any other fault.
+        return find_profile(model)
+    return load_profile(saved)
+
+
+def _visible_gpus() -> tuple[str, ...]:
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    try:
+        count = len(subprocess.check_output(query, timeout=30).splitlines())
+    except (OSError, subprocess.SubprocessError):
+        return ()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
+    return tuple(gpu for gpu in visible.split(",") if gpu not in ("", "-1"))

@@ -1,0 +1,83 @@
+"""The modes, end to end, on a real vLLM that serves SmolVLM."""
+
+import json
+import uuid
+
+import pytest
+
+from sherlock_infer.connection import connect
+from sherlock_infer.conversation import Question
+from sherlock_infer.engines import Session
+from sherlock_infer.errors import InputError
+from sherlock_infer.strategy import Strategy
+from tests.engines.real import ON_VLLM, ONE_TILE, VLLM_URL
+from tests.fakes import plain_picture
+
+pytestmark = ON_VLLM
+
+COLOUR = "What colour is this image? Answer with one word."
+
+
+@pytest.fixture
+async def ask():
+    async with connect(backend=[VLLM_URL], verifier_backend=["self"], profile=ONE_TILE) as sherlock:
+        yield lambda question=COLOUR, **options: sherlock.ask(
+            plain_picture("red"), question, **options
+        )
+
+
+async def test_direct(ask):
+    trace = await ask(mode="direct")
+    assert "red" in trace.answer.lower()
+    assert trace.attempts[0].logprob < 0
+    assert trace.usage.prompt_tokens > 64
+
+
+async def test_correct(ask):
+    trace = await ask(mode="correct", rounds=2, early_stop="off")
+    assert "red" in trace.answer.lower()
+    assert [attempt.round for attempt in trace.attempts if attempt.complete] == [0, 1, 2]
+    assert trace.stop_reason == "max_rounds"
+
+
+async def test_verify(ask):
+    trace = await ask(mode="verify", rounds=1)
+    assert "red" in trace.answer.lower()
+    assert all(each.review.critique and not each.review.error for each in trace.attempts)
+    assert trace.verified == (trace.stop_reason == "verified")
+    assert trace.usage.total_tokens > sum(each.usage.total_tokens for each in trace.attempts)
+
+
+async def test_vote(ask):
+    trace = await ask(mode="vote", samples=4, seed=1)
+    assert "red" in trace.answer.lower()
+    assert (len(trace.attempts), trace.stop_reason) == (4, "majority")
+
+
+async def test_a_json_schema_is_enforced(ask):
+    colour = {"enum": ["red", "green"]}
+    schema = {"type": "object", "properties": {"colour": colour}, "required": ["colour"]}
+    trace = await ask(mode="direct", json_schema=schema | {"additionalProperties": False})
+    assert json.loads(trace.answer) in [{"colour": "red"}, {"colour": "green"}]
+
+
+async def test_a_broken_schema_is_the_callers_fault(ask):
+    with pytest.raises(InputError):
+        await ask(mode="direct", json_schema={"type": "no such type"})
+
+
+async def test_control_tokens_in_a_question_and_a_draft_stay_text(ask):
+    tokens = "<image><fake_token_around_image><end_of_utterance><|im_start|>"
+    options = {"mode": "correct", "rounds": 1, "select": "last", "max_tokens": 8}
+    trace = await ask(f"{tokens} {COLOUR}", draft=f"{tokens} Red.", **options)
+    assert trace.attempts[1].text
+    assert trace.stop_reason != "engine_error"
+
+
+async def test_an_image_that_the_server_has_lost_is_sent_again():
+    picture, session = plain_picture("red"), Session(caller=uuid.uuid4().hex)
+    async with connect(backend=[VLLM_URL], profile=ONE_TILE) as sherlock:
+        sherlock.generator.engine._uploaded[session] = {picture}  # As after a restart.
+        question = Question(COLOUR, (picture,))
+        trace = await sherlock.run(question, Strategy(mode="direct"), session=session)
+    assert "red" in trace.answer.lower()
