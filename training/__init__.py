@@ -1,0 +1,1 @@
+"""The three-stage recipe that teaches a vision model to correct itself. Start at recipe.py."""

@@ -1,0 +1,1 @@
+"""From a dataset to the examples that each stage trains on."""

@@ -1,0 +1,62 @@
+"""Reads LLaVA-CoT and ShareGPT files. Of a conversation, the first exchange is used."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sherlock_infer.evaluation.tables import read_records
+from training.data.examples import Dropped, Example, Unusable
+from training.data.perturbation import is_well_formed
+
+_ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant")
+_IMAGE_MARKER = re.compile(r"<image>\n?")
+
+
+def read_examples(file: Path) -> Iterator[Example | Dropped]:
+    """Here an example's `images` are still the dataset's own paths."""
+    seen: Counter[str] = Counter()
+    for record in read_records(file):
+        given = record.fields.get("id")
+        name = record.place if given in (None, "") else _text(str(given))
+        seen[name] += 1
+        if seen[name] > 1:  # Datasets that were merged from several reuse ids.
+            name = f"{name} ({record.place})"
+        try:
+            if record.problem:
+                raise Unusable("unreadable record", record.problem)
+            yield _example(name, record.fields)
+        except Unusable as problem:
+            yield problem.named(name)
+
+
+def _example(name: str, fields: dict[str, Any]) -> Example:
+    turns = fields.get("conversations") or fields.get("messages")
+    if not isinstance(turns, list):
+        raise Unusable("no list of `conversations` or `messages`")
+    question = _IMAGE_MARKER.sub("", _first(turns, _ASKERS)).strip()
+    response = _first(turns, _ANSWERERS).strip()
+    images = fields.get("image") or []
+    images = images if isinstance(images, list) else [images]
+    if not question:
+        raise Unusable("no question")
+    if not images or not all(isinstance(image, str) for image in images):
+        raise Unusable("no image path")
+    if not is_well_formed(response):
+        raise Unusable("the response is not the four sections")
+    paths = tuple(_text(image).strip().replace("\\", "/") for image in images)
+    return Example(id=name, question=question, images=paths, response=response)
+
+
+def _first(turns: list[Any], roles: tuple[str, ...]) -> str:
+    for turn in turns:
+        fields = {key.lower(): turn[key] for key in turn} if isinstance(turn, dict) else {}
+        text = fields.get("value") or fields.get("content")
+        if str(fields.get("from") or fields.get("role")).strip().lower() in roles:
+            return _text(text).replace("\r\n", "\n") if isinstance(text, str) else ""
+    return ""
+
+
+def _text(text: str) -> str:
+    return text.encode(errors="replace").decode()  # JSON can carry half a surrogate pair.

@@ -1,0 +1,1 @@
+"""From a stage's examples and starting weights to its new weights."""

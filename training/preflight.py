@@ -1,0 +1,77 @@
+"""What can be checked before a run that lasts days begins."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+from sherlock_infer.engines.launch import place_models
+from sherlock_infer.errors import SetupError
+from training.data.sources import HUB_RECORDS
+from training.serving import MLLAMA_VLLM
+from training.settings import DIGITS, Machine, Settings
+
+
+def check(settings: Settings, out: Path) -> None:
+    """Names every problem at once. The records themselves are checked as they are sampled."""
+    found = [
+        _gpus(settings.machine),
+        _disk(settings.machine, out),
+        _model(settings),
+        _data(settings, out),
+    ]
+    if problems := list(filter(None, found)):
+        raise SetupError(" ".join(problems))
+
+
+def _gpus(machine: Machine) -> str | None:
+    if not machine.gpus:
+        return None
+    visible = place_models("auto", 1)[0].gpus
+    if len(visible) < machine.gpus:
+        return f"It needs {machine.gpus} GPUs (machine.gpus), and {len(visible)} are visible."
+    query = ["--query-gpu=memory.free", "--format=csv,noheader,nounits"]
+    ids = ",".join(visible[: machine.gpus])
+    least = min(map(int, subprocess.check_output(["nvidia-smi", *query, "-i", ids]).split())) / 1024
+    if least < machine.gpu_gb:
+        return f"Each GPU needs {machine.gpu_gb:g} GB (machine.gpu_gb), and one has {least:.0f} free."
+    return None
+
+
+def _disk(machine: Machine, out: Path) -> str | None:
+    written = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    existing = next(folder for folder in (out, *out.parents) if folder.exists())
+    free, needed = shutil.disk_usage(existing).free / 1e9, machine.disk_gb - written / 1e9
+    if free < needed:
+        return f"It needs {needed:.0f} GB more of disk (machine.disk_gb), and {free:.0f} are free."
+    return None
+
+
+def _model(settings: Settings) -> str | None:
+    model, machine = settings.base.model, settings.machine
+    try:
+        folder = Path(model).expanduser()
+        config = (
+            folder / "config.json" if folder.is_dir() else hf_hub_download(model, "config.json")
+        )
+        is_mllama = '"mllama"' in Path(config).read_text(encoding="utf-8")
+    except Exception as error:  # The hub's errors share no base class.
+        return f"The model {model} cannot be read. If it is gated, set HF_TOKEN. ({error!s:.200})"
+    if is_mllama and machine.gpus and machine.vllm != MLLAMA_VLLM:
+        return f"Mllama needs machine.vllm={MLLAMA_VLLM}."
+    return None
+
+
+def _data(settings: Settings, out: Path) -> str | None:
+    source = settings.data.source
+    if source == DIGITS or Path(source).expanduser().is_file() or (out / "work/data").exists():
+        return None
+    try:
+        hf_hub_download(source, HUB_RECORDS, repo_type="dataset")
+    except Exception as error:
+        return (
+            f"data.source: {source} is not a file, nor a dataset with a {HUB_RECORDS} that can be "
+            f"downloaded. ({error!s:.200})"
+        )
+    return None

@@ -1,0 +1,24 @@
+"""Progress on standard error: a bar in a terminal, and a line a minute in a log file."""
+
+import sys
+import time
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(label: str, total: int, done: int = 0, *, shown: bool = True) -> Any:
+    interval = 0.2 if sys.stderr.isatty() else 60
+    return tqdm(
+        desc=label,
+        total=total,
+        initial=done,
+        disable=not shown,
+        mininterval=interval,
+        maxinterval=10 * interval,
+    )
+
+
+def say(message: str) -> None:
+    printable = "".join(char if char.isprintable() else "?" for char in message)
+    tqdm.write(f"{time.strftime('%H:%M:%S')} {printable}", file=sys.stderr)

@@ -1,0 +1,82 @@
+"""Serves a checkpoint while data is generated or evaluated: vLLM on GPUs, else in this process."""
+
+import asyncio
+import json
+import secrets
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from sherlock_infer import EngineOptions, Sherlock, connect
+from sherlock_infer.engines.launch import Placement, place_models, serve_arguments, supervised
+from sherlock_infer.errors import SetupError
+from sherlock_infer.profiles import PROFILE_FILE, load_profile
+from training.progress import say
+from training.settings import Machine
+
+MLLAMA_VLLM = "0.10.2"
+# That version has no speculation for Mllama, and runs out of memory on a larger batch.
+_MLLAMA_FLAGS = ("--max-num-seqs", "16", "--max-model-len", "8192", "--enforce-eager")
+
+
+@asynccontextmanager
+async def serve(checkpoint: Path, machine: Machine, vllm: str | None) -> AsyncIterator[Sherlock]:
+    """`vllm` is the command from `install_vllm`. One replica runs on each GPU."""
+    async with AsyncExitStack() as stack:
+        backends, key = [], secrets.token_hex()
+        if vllm:
+            gpus = place_models("auto", 1)[0].gpus[: machine.gpus] or ("",)
+            command = vllm_command(vllm, checkpoint)
+            servers = [
+                supervised(command, {"CUDA_VISIBLE_DEVICES": gpu, "VLLM_API_KEY": key})
+                for gpu in gpus
+            ]
+            # If one fails to start, the others still finish starting, so that they get stopped.
+            started = await asyncio.gather(
+                *map(stack.enter_async_context, servers), return_exceptions=True
+            )
+            for server in started:
+                if isinstance(server, BaseException):
+                    raise server
+                backends.append(server)
+        options = EngineOptions(
+            model=str(checkpoint),
+            profile=str(checkpoint / PROFILE_FILE),
+            backend=backends,
+            backend_api_key=key,
+            device="cpu",
+        )
+        yield await stack.enter_async_context(connect(options))
+
+
+def vllm_command(vllm: str, checkpoint: Path) -> list[str]:
+    if json.loads((checkpoint / "config.json").read_bytes())["model_type"] == "mllama":
+        return [vllm, "serve", str(checkpoint), *_MLLAMA_FLAGS]
+    profile = load_profile(checkpoint / PROFILE_FILE)
+    return [vllm, "serve", str(checkpoint), *serve_arguments(profile, Placement(()), "auto", "")]
+
+
+def install_vllm(machine: Machine, work: Path) -> str | None:
+    """It pins its own torch and transformers, so it gets an environment of its own."""
+    if machine.vllm_command or not machine.gpus:
+        return machine.vllm_command
+    environment = work / f"vllm-{machine.vllm}"
+    if not (installed := environment / "installed").exists():
+        say(f"Installing vLLM {machine.vllm} into {environment}")
+        packages = [f"vllm=={machine.vllm}"]
+        if machine.vllm == MLLAMA_VLLM:
+            packages.append("transformers<4.57")  # It sets no ceiling of its own.
+        try:
+            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+            subprocess.run(
+                [environment / "bin/python", "-m", "pip", "install", *packages], check=True
+            )
+        except subprocess.CalledProcessError as error:
+            raise SetupError(
+                f"vLLM {machine.vllm} could not be installed: see above. "
+                "Name one that is installed with --set machine.vllm_command=PATH."
+            ) from error
+        installed.touch()
+    return str(environment / "bin/vllm")
