@@ -7,11 +7,10 @@ const python = (value) => JSON.stringify(value);
 export const snippets = {
   curl({ mode, fields, images, hasKey }) {
     const downloads = images.filter((image) => image.source);
-    const part = images.length === 1 ? "image" : "images";
     const lines = [
       `curl ${shell(address(`v1/sherlock/${mode}`))}`,
       ...(hasKey ? ['-H "Authorization: Bearer $SHERLOCK_API_KEY"'] : []),
-      ...images.map(({ name }) => `-F ${shell(`${part}=@"${name.replace(/["\\]/g, "\\$&")}"`)}`),
+      ...images.map(({ name }) => `-F ${shell(`image=@"${name.replace(/["\\]/g, "\\$&")}"`)}`),
       // Unlike -F, this never reads a leading @ or < as a file's name.
       ...Object.entries(fields).map(([name, value]) => `--form-string ${shell(`${name}=${value}`)}`),
     ];
