@@ -1,4 +1,5 @@
 PYTHON ?= python3
+UV ?= uv
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
@@ -39,6 +40,13 @@ layout:
 	@rm -rf $(LAYOUT)/sherlock_infer && mkdir -p $(LAYOUT)/sherlock_infer
 	@cd $(LAYOUT)/sherlock_infer && ln -s ../../../sherlock_infer/* ../../../app .
 	@cd $(LAYOUT) && ln -sfn ../../training ../../benchmarks .
+
+## Bring constraints.txt up to date with pyproject.toml. It needs uv; UV_FLAGS=--upgrade moves on.
+pins:
+	$(UV) pip compile pyproject.toml --extra test --python-version 3.11 --quiet --no-annotate \
+		--custom-compile-command "make pins" --output-file constraints.txt $(UV_FLAGS)
+# Each build of torch pins its own GPU libraries.
+	sed -i.old -E '/^(nvidia-|cuda-|triton=)/d' constraints.txt && rm constraints.txt.old
 
 .venv/bin/python:
 	$(PYTHON) -m venv .venv

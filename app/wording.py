@@ -7,8 +7,8 @@ MODES: dict[Mode, str] = {
     "auto": "Spends more work only where it is likely to help.",
     "direct": "One attempt.",
     "correct": "One attempt, then rounds of self-correction.",
-    "verify": "A verifier judges each attempt, and its critique guides the next.",
-    "critique": "A critic comments on each draft before it is corrected.",
+    "verify": "Corrects until a verifier passes the answer.",
+    "critique": "A critic's comments guide each correction.",
     "vote": "Samples side by side; the most common answer wins.",
 }
 KINDS: dict[AttemptKind, str] = {
@@ -20,8 +20,8 @@ KINDS: dict[AttemptKind, str] = {
     "second_opinion": "the plain question again, to settle a changed answer",
 }
 VERDICTS: dict[Verdict, str] = {
-    "yes": "Verifier: passed",
-    "no": "Verifier: failed",
+    "yes": "Verdict: correct",
+    "no": "Verdict: wrong",
     "unknown": "Review, with no verdict",
 }
 FINISH_REASONS: dict[FinishReason, str] = {
@@ -44,5 +44,5 @@ STOP_REASONS: dict[StopReason, str] = {
 }
 NOTES = {
     "single": "no further attempt was called for",
-    "guarded": "A later correction differs, but nothing independent backs it, so it was not taken.",
+    "guarded": "A correction is taken only when something independent backs it.",
 }

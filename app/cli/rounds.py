@@ -33,7 +33,7 @@ def sectioned(text: str, draft: str | None = None) -> Text:
     """Each section under its name, marked up with what changed since `draft`."""
     before = None if draft is None else _parts(draft)
     shown = []
-    for name, body in _parts(text).items():
+    for name, body in (dict.fromkeys(before or (), "") | _parts(text)).items():
         label = Text(f"{name.capitalize()}: " if name else "", "bold")
         words = inert(body) if before is None else word_diff(before.get(name, ""), body)
         shown.append(Text.assemble(label, words))

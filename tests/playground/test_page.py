@@ -196,7 +196,7 @@ def test_a_saved_trace_opens_again(page, backend, tmp_path):
     page.set_input_files("#trace-file", tmp_path / "trace.json")
     expect(page.locator("#stored")).to_contain_text("trace.json")
     assert page.locator("#run").inner_text() == live
-    assert "nothing independent backs it" in live
+    assert "only when something independent backs it" in live
 
     stored = json.loads((tmp_path / "trace.json").read_text())
     for text, cause in [

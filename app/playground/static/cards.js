@@ -74,7 +74,8 @@ function attemptName({ kind, round }, index) {
 
 function sectionList(attempt, draft) {
   const before = new Map(draft ? parts(draft) : []);
-  const rows = parts(attempt).map(([name, text], place, all) => {
+  const dropped = attempt.live ? [] : [...before.keys()].map((name) => [name, ""]);
+  const rows = [...new Map([...dropped, ...parts(attempt)])].map(([name, text], place, all) => {
     const isBeingWritten = attempt.live && place === all.length - 1;
     const words = draft && !isBeingWritten ? marked(before.get(name) ?? "", text) : text;
     return name ? definition(name, words) : el("div", {}, el("dd", {}, words));

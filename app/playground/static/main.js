@@ -128,8 +128,10 @@ $("#cancel").addEventListener("click", cancel);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !$("dialog[open]")) cancel();
 });
-addEventListener("paste", ({ clipboardData }) => {
-  if (clipboardData.files.length) receive([...clipboardData.files]);
+addEventListener("paste", ({ clipboardData, target }) => {
+  // Office programs put a picture of any copied text on the clipboard, beside the text.
+  const isTyping = target instanceof HTMLTextAreaElement && clipboardData.getData("text/plain");
+  if (clipboardData.files.length && !isTyping) receive([...clipboardData.files]);
 });
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
