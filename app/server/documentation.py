@@ -42,7 +42,7 @@ def _json(schema: dict[str, Any], **examples: Any) -> dict[str, Any]:
 
 
 def _operation(body: dict[str, Any], reply: dict[str, Any]) -> dict[str, Any]:
-    content = _json(reply) | {"text/event-stream": {}}
+    content: dict[str, Any] = _json(reply) | {"text/event-stream": {}}
     return {
         "responses": {200: {"description": "The reply, or its stream.", "content": content}}
         | KEYED["responses"],

@@ -1,6 +1,7 @@
 """One request's life: admitted, read, checked, queued, worked on, and answered or abandoned."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -132,6 +133,10 @@ class Exchange(Response):
         ]
         try:
             return await asyncio.gather(*runs)
+        except DeadlineExceeded as error:
+            if self._seconds_allowed() < self.service.settings.deadline:
+                error.code = "request_timeout"  # The client's own limit: no fault of the server's.
+            raise
         finally:
             if unfinished := [run for run in runs if run.cancel()]:
                 await asyncio.wait(unfinished)
@@ -197,7 +202,8 @@ class Exchange(Response):
             self._interruption = reason
             self._work.cancel()
 
+    def _seconds_allowed(self) -> float:
+        return min(self.service.settings.deadline, self.job.options.deadline or math.inf)
+
     def _seconds_left(self) -> float:
-        allowed = self.service.settings.deadline
-        allowed = min(allowed, self.job.options.deadline or allowed)
-        return max(0, self.arrived + allowed - time.monotonic())
+        return max(0, self.arrived + self._seconds_allowed() - time.monotonic())

@@ -5,6 +5,8 @@ import sys
 import traceback
 
 import structlog
+from structlog.processors import JSONRenderer, TimeStamper, add_log_level
+from structlog.typing import Processor
 
 from sherlock_infer.errors import SherlockError
 
@@ -12,12 +14,8 @@ log = structlog.stdlib.get_logger()
 
 
 def configure_logs(level: str) -> None:
-    renderer = (
-        structlog.dev.ConsoleRenderer()
-        if sys.stderr.isatty()
-        else structlog.processors.JSONRenderer()
-    )
-    stamps = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso")]
+    renderer = structlog.dev.ConsoleRenderer() if sys.stderr.isatty() else JSONRenderer()
+    stamps: list[Processor] = [add_log_level, TimeStamper("iso")]
     structlog.configure(
         processors=[*stamps, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),

@@ -97,7 +97,7 @@ def bind(host: str, port: int) -> socket.socket:
 async def _serve(
     settings: ServerSettings, options: EngineOptions, port: socket.socket, tracing: "Tracing | None"
 ) -> None:
-    async with connect(options) as sherlock:
+    async with connect(options, serving=True) as sherlock:
         server = Server(create_app(sherlock, settings, tracing))
         gc.freeze()  # Full collections would otherwise walk every loaded module, and stall streams.
         host = f"[{settings.host}]" if ":" in settings.host else settings.host

@@ -21,6 +21,7 @@ ImageSource = str | bytes | Path | Image.Image | Picture
 """A string is a data URL, bare base64 or an http(s) URL. Only a `Path` reads the disk."""
 
 _SCHEME = re.compile(r"\s*([a-z][a-z0-9+.-]{0,30}):", re.IGNORECASE)
+_TO_PLAIN_BASE64 = str.maketrans("-_", "+/", " \t\r\n")
 _LARGE_PIXELS = 16_000_000
 # Decoding takes several bytes a pixel. Large images take turns, so that they bound the memory
 # in use and never hold up ordinary ones.
@@ -97,9 +98,9 @@ def _from_base64(text: str) -> bytes:
     try:
         return pybase64.b64decode(text, validate=True)
     except ValueError:
-        text = "".join(unquote(text).split()).rstrip("=")
+        text = unquote(text).translate(_TO_PLAIN_BASE64).rstrip("=")
     try:
-        return pybase64.b64decode(text + "=" * (-len(text) % 4), altchars="-_", validate=True)
+        return pybase64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError as error:
         hint = "" if scheme else " Send a data URL, base64 or an http(s) URL; paths are not read."
         raise InputError(f"this is not valid base64.{hint}", code="invalid_base64") from error

@@ -94,7 +94,7 @@ def _open_heif(data: bytes) -> ImageFile.ImageFile:
             "Install it, or send a JPEG.",
             code="invalid_image_format",
         ) from error
-    return HeifImageFile(io.BytesIO(data))
+    return HeifImageFile(io.BytesIO(data))  # type: ignore[no-untyped-call]
 
 
 def _unchanged(image: Image.Image, data: bytes, max_edge: int) -> Picture | None:
