@@ -1,0 +1,99 @@
+"""Lettered options: finds them in a question, and finds which one a response chose."""
+
+import re
+
+from sherlock_infer.answers import prose
+from sherlock_infer.answers.notation import folded, trimmed
+from sherlock_infer.answers.quantities import read_quantity, same_value
+
+_LABEL = re.compile(r"(?<!\S)(?:\(([A-Z])\)|([A-Z])[.):](?=\s))")
+_OPENING_LETTER = re.compile(
+    r"(?:(?i:option|choice) )?"
+    r"(?:\(([A-Za-z])\)|([A-Z])(?:[.):,]|$|\n| [-(]| (?:because|is)\b)|([a-z])$)"
+)
+_NAMED_LETTER = re.compile(r"(?<![\w)])\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b")
+_SEVERAL = re.compile(r"\(?[A-Z]\)?(?:,| or| and|/) ?\(?[A-Z]\b(?! (?!or|and)[a-z])")
+
+
+def options_in(question: str) -> dict[str, str]:
+    """The last run of labels that goes A, B, C..., with the rest of each label's line."""
+    run: list[re.Match[str]] = []
+    labels = run
+    found = list(_LABEL.finditer(question))
+    # Where options have a line each, "vitamin B." within a line is no label.
+    listed = [label for label in found if question[label.start() - 1 : label.start()] in "\n"]
+    for label in listed if len(listed) > 1 else found:
+        letter = label[1] or label[2]
+        if ord(letter) == ord("A") + len(run):
+            run.append(label)
+        elif letter == "A":
+            run = [label]
+        if len(run) > 1:
+            labels = run
+    if len(labels) < 2:
+        return {}
+    ends = [label.start() for label in labels[1:]] + [len(question)]
+    return {
+        label[1] or label[2]: trimmed(question[label.end() : end].strip().partition("\n")[0])
+        for label, end in zip(labels, ends, strict=True)
+    }
+
+
+def read_option(text: str, question: str, options: dict[str, str]) -> str | None:
+    """The chosen letter. A response that names several options, or none, has not chosen."""
+    stated = prose.stated_answers(text)
+    for phrase in [*stated, trimmed(text)]:
+        if letter := _opening_letter(phrase, options) or _equal_option(phrase, options):
+            return letter
+    if {folded(option) for option in options.values()} >= {"yes", "no"}:
+        word = prose.read_yes_or_no(text, question)
+        return _equal_option(word, options) if word else _only(_letters(text), options)
+    stem = question[: question.rfind(options["A"])]
+    for phrase in [*stated, *prose.likely_sentences(text, stem)[:3], text]:
+        if letter := _only(_letters(phrase), options) or _only(
+            _mentioned(phrase, stem, options), options
+        ):
+            return letter
+    return None
+
+
+def _opening_letter(phrase: str, options: dict[str, str]) -> str | None:
+    label = _OPENING_LETTER.match(phrase)
+    if label is None or _SEVERAL.match(phrase) or len(options_in(phrase)) > 2:
+        return None
+    return _only({"".join(label.groups("")).upper()}, options)
+
+
+def _equal_option(phrase: str, options: dict[str, str]) -> str | None:
+    if len(phrase) > 40 + max(map(len, options.values())):
+        return None
+    same = {letter for letter, text in options.items() if folded(text) == folded(phrase)}
+    equal = {letter for letter, text in options.items() if same_value(phrase, text)}
+    return min(same) if same else _only(equal, options)
+
+
+def _letters(phrase: str) -> set[str]:
+    return {label[1] or label[2] for label in _NAMED_LETTER.finditer(phrase)}
+
+
+def _mentioned(phrase: str, stem: str, options: dict[str, str]) -> set[str]:
+    """Options whose text is in the phrase. "Dark red" is not a mention of "red"."""
+    if letter := _equal_option(prose.without_echo(phrase, stem), options):
+        return {letter}
+    if all(read_quantity(text) for text in options.values()):
+        number = prose.read_number(phrase, stem)
+        return {letter for letter, text in options.items() if number and same_value(number, text)}
+    found = set()
+    for letter, text in sorted(options.items(), key=lambda option: -len(option[1])):
+        flags = re.IGNORECASE if len(text) > 1 else re.NOFLAG
+        phrase, count = re.subn(
+            rf"(?<![\w.])(?<!not ){re.escape(text)}s?(?!\w|\.\d)", " ", phrase, flags=flags
+        )
+        if text and count:
+            found.add(letter)
+    return found
+
+
+def _only(letters: set[str], options: dict[str, str]) -> str | None:
+    letters = letters & options.keys()
+    return letters.pop() if len(letters) == 1 else None
