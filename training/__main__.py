@@ -52,7 +52,7 @@ def run_all(
             recipe.build(stage)
             if stage == until:
                 return
-        from training.report import report
+        from training.report.held_out import report
 
         report(recipe)
 

@@ -35,7 +35,9 @@ def _gpus(machine: Machine) -> str | None:
     ids = ",".join(visible[: machine.gpus])
     least = min(map(int, subprocess.check_output(["nvidia-smi", *query, "-i", ids]).split())) / 1024
     if least < machine.gpu_gb:
-        return f"Each GPU needs {machine.gpu_gb:g} GB (machine.gpu_gb), and one has {least:.0f} free."
+        return (
+            f"Each GPU needs {machine.gpu_gb:g} GB (machine.gpu_gb), and one has {least:.0f} free."
+        )
     return None
 
 

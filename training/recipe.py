@@ -17,6 +17,7 @@ from training.files import write_lines
 from training.optimise.job import Job
 from training.optimise.launch import train
 from training.progress import say
+from training.report.card import write_card
 from training.serving import install_vllm, serve
 from training.settings import STAGES, Settings, Stage
 
@@ -42,6 +43,7 @@ class Recipe:
             write_lines(job.examples, examples)
             train(job)
         save_profile(job.profile, job.weights / PROFILE_FILE)
+        write_card(job, job.weights)
         shutil.rmtree(job.snapshots, ignore_errors=True)
         job.weights.rename(self.out / stage)
         say(f"{stage}: saved in {self.out / stage}")
@@ -93,7 +95,7 @@ class Recipe:
             if judge_backend:
                 judge = await stack.enter_async_context(connect(backend=[judge_backend]))
             model = await stack.enter_async_context(
-                serve(self._previous(stage), machine, self.vllm)
+                serve(self._previous(stage), self.settings, self.vllm)
             )
             generator = Generator(model, self.settings, self.splits.images, judge)
             labelled = {"sft": generator.add_draft, "offline": generator.offline_pair}

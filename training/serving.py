@@ -10,11 +10,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from sherlock_infer import EngineOptions, Sherlock, connect
-from sherlock_infer.engines.launch import Placement, place_models, serve_arguments, supervised
+from sherlock_infer.engines.launch import Placement, place_models, supervised
+from sherlock_infer.engines.launch.command import serve_arguments
 from sherlock_infer.errors import SetupError
 from sherlock_infer.profiles import PROFILE_FILE, load_profile
 from training.progress import say
-from training.settings import Machine
+from training.settings import Machine, Settings
 
 MLLAMA_VLLM = "0.10.2"
 # That version has no speculation for Mllama, and runs out of memory on a larger batch.
@@ -22,12 +23,12 @@ _MLLAMA_FLAGS = ("--max-num-seqs", "16", "--max-model-len", "8192", "--enforce-e
 
 
 @asynccontextmanager
-async def serve(checkpoint: Path, machine: Machine, vllm: str | None) -> AsyncIterator[Sherlock]:
+async def serve(checkpoint: Path, settings: Settings, vllm: str | None) -> AsyncIterator[Sherlock]:
     """`vllm` is the command from `install_vllm`. One replica runs on each GPU."""
     async with AsyncExitStack() as stack:
         backends, key = [], secrets.token_hex()
         if vllm:
-            gpus = place_models("auto", 1)[0].gpus[: machine.gpus] or ("",)
+            gpus = place_models("auto", 1)[0].gpus[: settings.machine.gpus] or ("",)
             command = vllm_command(vllm, checkpoint)
             servers = [
                 supervised(command, {"CUDA_VISIBLE_DEVICES": gpu, "VLLM_API_KEY": key})
@@ -47,6 +48,7 @@ async def serve(checkpoint: Path, machine: Machine, vllm: str | None) -> AsyncIt
             backend=backends,
             backend_api_key=key,
             device="cpu",
+            dtype=settings.tuning.precision,
         )
         yield await stack.enter_async_context(connect(options))
 

@@ -27,7 +27,7 @@ def load_policy(start: Path, settings: Settings, world: PartialState) -> Any:
     decoder = model.get_decoder()
     layers = [each for each in decoder.modules() if isinstance(each, GradientCheckpointingLayer)]
     if settings.machine.gradient_checkpointing:
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+        model.activation_checkpointing_enable()
     model.eval()  # No dropout: the first step must score exactly as the reference did.
     for layer in layers:
         layer.training = True  # Only these look at it, to decide on checkpointing.
