@@ -21,6 +21,7 @@ __all__ = [
     "find_vllm",
     "launch_vllm",
     "place_models",
+    "serve_arguments",
     "supervised",
     "weights_profile",
 ]
