@@ -24,13 +24,11 @@ _INTERRUPTED = 130
 @expand("engine", EngineOptions, "Engine")
 @expand("strategy", Strategy, "Strategy", omit={"json_schema"})
 def ask(
-    words: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="[IMAGE]... QUESTION",
-            help="Any number of image files or URLs, then the question in quotes.",
-        ),
-    ],
+    *,
+    images: Annotated[
+        list[str] | None, typer.Argument(metavar="IMAGE", help="Image files or URLs, if any.")
+    ] = None,
+    text: Annotated[str, typer.Argument(metavar="QUESTION", help="In quotes.")],
     engine: EngineOptions,
     strategy: Strategy,
     draft: Annotated[
@@ -41,13 +39,12 @@ def ask(
     ] = False,
 ) -> None:
     """Answer one question, showing each round as it is written."""
-    *images, text = words
     if _names_an_image(text):
         raise InputError(f"The question comes last: sherlock-infer ask {text} 'What is this?'")
     with asyncio.Runner() as runner:
         try:
             with Story(progress_only=as_json) as story:
-                work = _answer(images, text, draft, engine, strategy, story)
+                work = _answer(images or [], text, draft, engine, strategy, story)
                 trace = runner.get_loop().run_until_complete(work)
         except KeyboardInterrupt:
             # A download or a forward pass cannot be stopped in its thread, and none needs saving.

@@ -35,19 +35,19 @@ class Story:
         self._spinner = Spinner("dots", style="cyan")
         self._stack = ExitStack()
         self.wait_for("Starting")
+        self._live = Live(
+            console=self._screen,
+            get_renderable=self._live_area,
+            refresh_per_second=8,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
 
     def __enter__(self) -> Self:
         self._stack.callback(self._release)
         if self._screen.is_terminal:
-            live = Live(
-                console=self._screen,
-                get_renderable=self._live_area,
-                refresh_per_second=8,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            self._stack.enter_context(live)
+            self._stack.enter_context(self._live)
             if sys.stderr.isatty():
                 self._stack.enter_context(redirect_stderr(_Relay(self._on_stderr)))
         return self
@@ -83,6 +83,7 @@ class Story:
             self._held.append(block)
         # The reader of a pipe may print to this terminal too, in the middle of the live area.
         if self._screen is self._out or not self._screen.is_terminal:
+            self._live.refresh()
             self._release()
 
     def _release(self) -> None:

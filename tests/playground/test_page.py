@@ -26,9 +26,9 @@ def ask(page, question="Which?", mode="correct"):
     page.get_by_role("button", name="Ask", exact=True).click()
 
 
-def images_sent(backend):
-    content = backend.requests[0]["messages"][0]["content"]
-    return [part["image_url"] for part in content if part["type"] == "image_url"]
+def images_in(request):
+    content = request["messages"][0]["content"]
+    return [part["image_url"]["url"] for part in content if part["type"] == "image_url"]
 
 
 def test_a_verified_run_by_keyboard_alone(page, backend):
@@ -40,7 +40,7 @@ def test_a_verified_run_by_keyboard_alone(page, backend):
         page.keyboard.press(key)
 
     expect(page.locator("#answer")).to_have_text("South")
-    assert len(images_sent(backend)) == 1
+    assert len(images_in(backend.requests[0])) == 1
     expect(page.locator("#result")).to_contain_text("the verifier passed the answer")
     expect(page.locator("#result dt")).to_have_text(["Mode", "Chosen", "Tokens", "Time"])
     first, second = page.locator("#rounds > li").all()
@@ -111,7 +111,7 @@ def test_images_can_be_dropped_pasted_picked_and_removed(page, backend):
     script(backend, "Two.")
     ask(page, mode="direct")
     expect(page.locator("#answer")).to_have_text("Two.")
-    assert len({image["url"] for image in images_sent(backend)}) == 2
+    assert len(set(images_in(backend.requests[0]))) == 2
 
 
 def test_failures_are_explained(page, backend):
@@ -178,10 +178,8 @@ def test_copied_code_sends_the_same_request(page, backend, tmp_path, label, prog
     from_page, from_code = backend.requests
     assert last_text(from_code) == question
     assert from_code["max_tokens"] == from_page["max_tokens"] == 50
-    ids = [
-        [part.get("uuid") for part in body["messages"][0]["content"]] for body in backend.requests
-    ]
-    assert len(ids[0]) == len(ids[1]) == 3
+    assert images_in(from_code) == images_in(from_page)
+    assert len(images_in(from_code)) == 2
 
 
 def test_a_saved_trace_opens_again(page, backend, tmp_path):
