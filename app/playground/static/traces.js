@@ -18,7 +18,7 @@ export async function openTraces(file) {
   list.onchange = () => showRow(rows[list.selectedIndex]);
   list.hidden = rows.length === 1;
   const count = `${rows.length} ${rows.length === 1 ? "trace" : "rows"}`;
-  $("#stored span").textContent = `${file.name} (${count}${skipped})`;
+  $("#stored span").textContent = `${file.name} (${count}${skipped}). Traces hold no images.`;
   $("#stored").hidden = false;
   showRow(rows[0]);
   $("#stored").scrollIntoView({ block: "nearest" });
@@ -27,11 +27,13 @@ export async function openTraces(file) {
 /** A run that was killed may have left half a line, which must not hide the rest. */
 function readRows(text) {
   const whole = parse(text);
-  const values = whole ? [whole].flat() : text.split("\n").filter((line) => line.trim()).map(parse);
+  const values = whole ? [whole].flat() : text.split(/[\r\n]/).filter((line) => line.trim()).map(parse);
   const rows = values
     .map((row) => ({ ...row, trace: [row, ...Object.values(row ?? {})].find(isResult) }))
     .filter((row) => row.trace || (row.id && typeof row.error === "string"));
-  return { rows, unreadable: values.length - rows.length };
+  // A resumed run tries a failed row again, and the later line replaces the earlier.
+  const latest = new Map(rows.map((row) => [JSON.stringify([row.arm, row.id]), row]));
+  return { rows: [...latest.values()], unreadable: values.length - rows.length };
 }
 
 function parse(json) {
