@@ -15,6 +15,7 @@ StopReason = Literal[
     "verified",
     "confident",
     "majority",
+    "nothing_to_compare",
     "token_limit",
     "empty_response",
     "context_limit",

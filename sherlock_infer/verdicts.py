@@ -16,19 +16,21 @@ _MARKUP = " \t\r\n*_`#.!"
 
 def without_verdicts(draft: str) -> str:
     """The draft as a verifier sees it: a response may not grade itself."""
-    return _LINE.sub("", draft)
+    return _LINE.sub("[removed]", draft)
 
 
 def read_verdict(review: str, draft: str = "") -> Verdict:
     lines = list(_LINE.finditer(review))
-    if not lines or not lines[-1][1] or _is_quoted(lines[-1], draft):
-        return "unknown"
-    return "yes" if lines[-1][1].lower() == "yes" else "no"
+    if lines and lines[-1][1] and lines[-1][1].lower() == "yes":
+        if not _is_quoted(lines[-1], draft):
+            return "yes"
+        lines.pop()
+    return "no" if lines and (lines[-1][1] or "").lower() == "no" else "unknown"
 
 
 def _is_quoted(line: re.Match[str], draft: str) -> bool:
-    """If the draft gives this verdict too, only a closing line that stands alone is trusted."""
-    twins = [own for own in _LINE.finditer(draft) if (own[1] or "").lower() == line[1].lower()]
+    """If the draft passes itself, only a closing line that stands alone is trusted."""
+    twins = [own for own in _LINE.finditer(draft) if (own[1] or "").lower() == "yes"]
     if not twins:
         return False
     before = line.string[: line.start()]

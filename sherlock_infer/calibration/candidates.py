@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sherlock_infer.calibration.replay import Replay, Step, replay, steps
 from sherlock_infer.evaluation import BASELINE, Outcome
-from sherlock_infer.method.auto import is_sure
+from sherlock_infer.method.auto import reason_to_answer_at_once
 from sherlock_infer.profiles import Policy
 from sherlock_infer.strategy import Strategy
 
@@ -59,7 +59,11 @@ def candidates(
             for sure_at in (level for level in _SURE_AT if level <= policy.sure_at):
                 gated = policy.model_copy(update={"sure_at": sure_at})
                 pairs = zip(at_once, unsure, strict=True)
-                yield Candidate(gated, [a if is_sure(a.chosen, gated) else b for a, b in pairs])
+                yield Candidate(gated, [_gate(gated, quick, slow) for quick, slow in pairs])
+
+
+def _gate(policy: Policy, quick: Replay, slow: Replay) -> Replay:
+    return quick if reason_to_answer_at_once(quick.chosen, policy, quick.question) else slow
 
 
 def _escalations(arm: dict[str, Any]) -> Iterator[Policy]:

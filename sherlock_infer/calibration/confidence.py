@@ -24,7 +24,7 @@ class ConfidenceFit:
 
 
 def fit_confidence(policy: Candidate, arms: dict[str, list[Outcome]]) -> ConfidenceFit | None:
-    """Fitted on every mode's results, since all of them carry it. None with no log-probabilities."""
+    """Fitted on every mode's results, since all carry it. None without log-probabilities."""
     results = [
         (question, signals(each.chosen, each.attempts, each.question), each.score)
         for question, each in enumerate(policy.replays)

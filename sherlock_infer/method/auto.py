@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sherlock_infer.method.evidence import answer_groups, lead, probability, weight
+from sherlock_infer.method.evidence import answer_groups, is_prose, lead, probability, weight
 from sherlock_infer.method.loop import refine
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.vote import vote
@@ -39,8 +39,13 @@ def escalated(strategy: Strategy, policy: Policy) -> Strategy:
     return Strategy.model_construct(strategy.model_fields_set, **merged)
 
 
-def is_sure(first: Attempt, policy: Policy) -> bool:
-    return first.complete and policy.sure_at < 1 and probability(first) >= policy.sure_at
+def reason_to_answer_at_once(first: Attempt, policy: Policy, question: str) -> StopReason | None:
+    if first.complete and policy.sure_at < 1 and probability(first) >= policy.sure_at:
+        return "confident"
+    compares_answers = policy.then in ("look", "vote")
+    if compares_answers and (not first.complete or is_prose(first, question)):
+        return "nothing_to_compare"
+    return None
 
 
 def is_settled(attempts: Sequence[Attempt], policy: Policy, question: str) -> bool:
@@ -49,8 +54,8 @@ def is_settled(attempts: Sequence[Attempt], policy: Policy, question: str) -> bo
 
 async def auto(run: Run, policy: Policy) -> StopReason:
     first = await run.first_attempt()
-    if is_sure(first, policy):
-        return "confident"
+    if reason := reason_to_answer_at_once(first, policy, run.question.text):
+        return reason
     if policy.then == "look":
         return await _look_again(run, policy)
     return await (vote(run) if policy.then == "vote" else refine(run))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sherlock_infer.answers import same_answer
+from sherlock_infer.answers import final_answer, same_answer
 from sherlock_infer.profiles.schema import ConfidenceModel
 from sherlock_infer.trace import Attempt
 
@@ -14,6 +14,11 @@ _PROBABILITY_FLOOR = 1e-3
 def probability(attempt: Attempt) -> float:
     """The model's own probability of its answer; 0 if the engine did not give one."""
     return 0.0 if attempt.logprob is None else math.exp(attempt.logprob)
+
+
+def is_prose(attempt: Attempt, question: str) -> bool:
+    """Prose has no short answer that another attempt could repeat, or that is right or wrong."""
+    return final_answer(attempt.answer, question) is None
 
 
 def answer_groups(attempts: Sequence[Attempt], question: str) -> list[list[Attempt]]:

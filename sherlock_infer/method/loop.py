@@ -9,7 +9,7 @@ async def refine(run: Run) -> StopReason:
     """Serves `direct`, `correct`, `verify`, `critique`, and `auto` when it turns to them."""
     attempt = run.attempts[0] if run.attempts else await run.first_attempt()
     while True:
-        if run.strategy.mode == "verify" and (attempt.complete or attempt.round == 0):
+        if run.strategy.mode == "verify" and attempt.complete:
             await run.verify(attempt)
         if reason := stop_reason(run.attempts, run.strategy):
             return reason

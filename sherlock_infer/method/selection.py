@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sherlock_infer.answers import final_answer, same_answer
-from sherlock_infer.method.evidence import answer_groups, probability, weight
+from sherlock_infer.answers import same_answer
+from sherlock_infer.method.evidence import answer_groups, is_prose, probability, weight
 from sherlock_infer.strategy import Strategy
 from sherlock_infer.trace import Attempt
 
@@ -58,6 +58,6 @@ def _challengers(complete: Sequence[Attempt], question: str) -> list[Attempt]:
         revision
         for revision in complete[1:]
         if not (revision.review and revision.review.verdict == "no")
-        and final_answer(revision.answer, question) is not None
+        and not is_prose(revision, question)
         and not same_answer(revision.answer, complete[0].answer, question)
     ]

@@ -33,7 +33,7 @@ async def solve(
     policy = None
     if strategy.mode == "auto":
         policy = policy_for(generator.profile, verifier is not None)
-        if question.draft is not None and policy.then == "direct":
+        if question.draft is not None and policy.then not in ("correct", "verify"):
             policy = Policy(then="correct")  # A draft is sent to be checked.
     run = Run(
         generator, verifier, question, resolve(strategy, generator.profile, policy), session, emit
@@ -97,7 +97,7 @@ async def _work(run: Run, policy: Policy | None, deadline: float | None) -> Stop
 
 def _confidence(run: Run, chosen: Attempt) -> float | None:
     policy = run.generator.profile.auto
-    if policy is None or policy.confidence is None:
+    if policy is None or policy.confidence is None or evidence.is_prose(chosen, run.question.text):
         return None
     witnesses = [*run.attempts, *filter(None, [run.second_opinion])]
     signals = evidence.signals(chosen, witnesses, run.question.text)

@@ -12,7 +12,10 @@ def stop_reason(attempts: Sequence[Attempt], strategy: Strategy) -> StopReason |
     if latest.passed:
         return "verified"
     if latest.round > 0 and not latest.complete:
-        return "empty_response" if latest.finish_reason == "stop" else "token_limit"
+        if latest.finish_reason == "stop":
+            return "empty_response"
+        if any(attempt.complete for attempt in attempts):  # Else another round may yet finish.
+            return "token_limit"
     if strategy.mode == "direct" or latest.round >= strategy.rounds:
         return "max_rounds"
     if latest.round > 0 and _has_converged(attempts[-2], latest, strategy):

@@ -30,7 +30,7 @@ def find_profile(*model_names: str) -> Profile:
         if (saved := Path(name, PROFILE_FILE)).is_file():
             return load_profile(saved)
     for pattern, profile in _BY_MODEL_NAME.items():
-        if any(fnmatch(name.lower().rstrip("/"), pattern) for name in model_names):
+        if any(fnmatch(Path(name).name.lower(), pattern) for name in model_names):
             return load_profile(profile)
     return load_profile("generic")
 

@@ -69,9 +69,12 @@ class EmbeddedEngine:
         self._running: list[_Job] = []
         self._closed = False
         # Encoding an image takes seconds, so a hang-up is looked for between layers.
-        for stack in (module for module in model.modules() if isinstance(module, nn.ModuleList)):
-            for layer in stack:
-                layer.register_forward_pre_hook(self._stop_if_abandoned)
+        stacks = [module for module in model.modules() if isinstance(module, nn.ModuleList)]
+        self._hooks = [
+            layer.register_forward_pre_hook(self._stop_if_abandoned)
+            for stack in stacks
+            for layer in stack
+        ]
 
     async def generate(
         self, prompt: Prompt, sampling: Sampling, session: Session
@@ -99,6 +102,8 @@ class EmbeddedEngine:
     async def aclose(self) -> None:
         self._closed = True
         await asyncio.to_thread(self._worker.shutdown)
+        for hook in self._hooks:
+            hook.remove()  # They tie the model to this engine, which would delay freeing both.
 
     def _serve_next(self) -> None:
         self._running = self._take(1, lambda _: True)

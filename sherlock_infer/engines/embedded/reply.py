@@ -1,4 +1,4 @@
-"""One reply being written: picks tokens from logits, turns them into text, and knows when to end."""
+"""One reply being written: picks its tokens, turns them into text, and knows when to end."""
 
 from collections.abc import Callable, Collection
 from typing import Any, Literal

@@ -1,0 +1,19 @@
+"""`python -m benchmarks NAME [options]`, or `all DATA` for every one at its default size."""
+
+import importlib
+import sys
+
+NEED_DATA = ("embedded", "vllm", "voting")
+SCRIPTED = ("gateway", "load", "training")
+
+
+def run(name: str, argv: list[str]) -> None:
+    importlib.import_module(f"benchmarks.{name}").main(argv)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case [name, *argv] if name in NEED_DATA + SCRIPTED:
+            run(name, argv)
+        case _:
+            sys.exit(f"usage: python -m benchmarks {{{','.join(NEED_DATA + SCRIPTED)}}} [--help]")

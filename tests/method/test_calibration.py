@@ -1,0 +1,85 @@
+"""From an evaluation to a policy, and back into a live run, on simulated models."""
+
+import random
+import re
+from math import log
+
+import pytest
+from typer.testing import CliRunner
+
+from sherlock_infer import InputError, Strategy
+from sherlock_infer.app.cli import cli
+from sherlock_infer.calibration import calibrate
+from sherlock_infer.evaluation import Arm, Row, evaluate
+from sherlock_infer.method.auto import exploring
+from sherlock_infer.profiles import load_profile
+from tests.fakes import Reply, ScriptedEngine, scripted
+
+ROWS = [Row(str(n), f"What is item {n}?", answer=str(1000 + n)) for n in range(60)]
+
+
+def model(rescued_by):
+    """Sure and right on two questions in three; on the rest, right only if `rescued_by` matches."""
+
+    def reply(prompt):
+        text = prompt.turns[-1].text
+        n = int(re.search(r"item (\d+)", text)[1])
+        if n % 3 or re.search(rescued_by, text, re.DOTALL):
+            return Reply(str(1000 + n), logprob=log(0.95))
+        return Reply(str(random.Random(text).randrange(900)), logprob=log(0.1))
+
+    return ScriptedEngine(reply)
+
+
+async def evaluated(engine, folder, rows=ROWS):
+    sherlock = scripted(engine)
+    arms = {
+        "correct": Strategy(mode="correct"),
+        "vote": Strategy(mode="vote", samples=3),
+        "views": Arm(Strategy(mode="auto"), exploring(sherlock.generator.profile)),
+    }
+    run = await evaluate(sherlock, rows, arms, folder)
+    for outcomes in run.outcomes.values():
+        for attempt in (each for outcome in outcomes.values() for each in outcome.trace.attempts):
+            attempt.seconds = 1.0
+    return run
+
+
+@pytest.mark.parametrize(("rescued_by", "then"), [("EXAMPLE", "correct"), ("item.*item", "look")])
+async def test_it_finds_what_helps_and_the_live_run_agrees(tmp_path, rescued_by, then):
+    result = calibrate(await evaluated(model(rescued_by), tmp_path))
+    assert result.policy.then == then
+    assert result.direct_accuracy == pytest.approx(2 / 3)
+    assert result.cross_validated.accuracy == 1
+    assert result.fitted.cost == pytest.approx(4 / 3)
+    assert result.confidence.brier < result.confidence.constant_brier / 2
+
+    engine = model(rescued_by)
+    sherlock = scripted(engine, auto=result.policy)
+    assert [(await sherlock.ask(None, row.question)).answer for row in ROWS] == [
+        row.answer for row in ROWS
+    ]
+    assert len(engine.calls) == 80
+    hard, easy = [await sherlock.ask(None, row.question, mode="direct") for row in ROWS[:2]]
+    assert hard.confidence < 0.5 < easy.confidence
+
+
+async def test_direct_is_chosen_when_nothing_beats_it(tmp_path):
+    assert calibrate(await evaluated(model("never"), tmp_path)).policy.then == "direct"
+
+
+async def test_direct_is_chosen_when_the_gain_is_over_budget(tmp_path):
+    run = await evaluated(model("EXAMPLE"), tmp_path)
+    assert calibrate(run, budget=1.1).policy.then == "direct"
+
+
+async def test_too_few_questions_are_refused(tmp_path):
+    with pytest.raises(InputError, match="needs 20 questions"):
+        calibrate(await evaluated(model("never"), tmp_path, ROWS[:5]))
+
+
+async def test_the_command_writes_a_profile(tmp_path):
+    await evaluated(model("EXAMPLE"), tmp_path)
+    result = CliRunner().invoke(cli, ["calibrate", str(tmp_path), "--budget", "100"])
+    assert "cross-validated" in result.output
+    assert load_profile(tmp_path / "calibrated.toml").auto.then == "correct"
