@@ -8,6 +8,7 @@ from typing import Any
 
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.journal import write_atomically
+from training.data.splits import Splits
 from training.progress import say
 from training.settings import STAGES, Settings
 
@@ -59,6 +60,8 @@ def reconcile(settings: Settings, out: Path, *, rebuild: bool) -> None:
 
 
 def _paths(out: Path, part: str) -> list[Path]:
+    if part == "data" and not Splits(out / "work/data").are_made:
+        return []  # Sampling starts afresh anyway.
     published = [out / part, out / "report" / part] if part in STAGES else []
     return [*published, out / "work" / part]
 

@@ -9,6 +9,7 @@ from huggingface_hub import hf_hub_download
 from sherlock_infer.engines.launch import place_models
 from sherlock_infer.errors import SetupError
 from training.data.sources import HUB_RECORDS
+from training.data.splits import Splits
 from training.serving import MLLAMA_VLLM
 from training.settings import DIGITS, Machine, Settings
 
@@ -67,7 +68,11 @@ def _model(settings: Settings) -> str | None:
 
 def _data(settings: Settings, out: Path) -> str | None:
     source = settings.data.source
-    if source == DIGITS or Path(source).expanduser().is_file() or (out / "work/data").exists():
+    if (
+        source == DIGITS
+        or Path(source).expanduser().is_file()
+        or Splits(out / "work/data").are_made
+    ):
         return None
     try:
         hf_hub_download(source, HUB_RECORDS, repo_type="dataset")

@@ -27,8 +27,8 @@ class Recipe:
         self.settings, self.out, self.work = settings, out, out / "work"
         self.profile = base_profile(settings)
         self.splits = Splits(self.work / "data")
-        if not self.splits.are_made:
-            self.splits.make(settings.data, settings.seed, self.profile)
+        if not self.splits.are_made or len(self.splits["iter2"]) != settings.pairs.tries:
+            self.splits.make(settings.data, settings.pairs.tries, settings.seed, self.profile)
         self.base = prepare_base(settings, self.profile, self.work / "base")
         self.vllm = install_vllm(settings.machine, self.work)
 
@@ -85,7 +85,7 @@ class Recipe:
                 f"({counted(made.dropped)}). {made.dropped_file} names them."
             )
         if stage in ("iter1", "iter2") and len(made.kept) < self.settings.pairs.online:
-            say(f"{stage}: data.online_tries ran out short of {self.settings.pairs.online} pairs")
+            say(f"{stage}: pairs.tries ran out short of {self.settings.pairs.online} pairs")
         return made.kept
 
     async def _generate(self, stage: Stage, made: Collection) -> None:

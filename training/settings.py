@@ -32,7 +32,6 @@ class Data(Section):
     held_out: int = Field(ge=1)
     set_a: int = Field(ge=1)
     set_b: int = Field(ge=1)
-    online_tries: int = Field(ge=1)
     max_pixels: int = Field(768**2, ge=32**2)
     digits: int = Field(4, ge=2, le=4)
     largest_digit: int = Field(9, ge=2, le=9)
@@ -41,6 +40,7 @@ class Data(Section):
 class Pairs(Section):
     cut: Literal[1, 2, 3, 4] | None = None
     online: int = Field(ge=1)
+    tries: int = Field(ge=1)
     judge_backend: str | None = None
 
 

@@ -42,17 +42,20 @@ class Splits:
     def are_made(self) -> bool:
         return (self.folder / "iter2.jsonl").exists()  # It is written last.
 
-    def make(self, data: Data, seed: int, profile: Profile) -> None:
+    def make(self, data: Data, tries: int, seed: int, profile: Profile) -> None:
+        """The splits are filled in turn, so other `tries` leave the labelled ones as they are."""
         sizes = {"held_out": data.held_out, "a": data.set_a, "b": data.set_b}
-        sizes |= dict.fromkeys(("iter1", "iter2"), data.online_tries)
+        sizes |= dict.fromkeys(("iter1", "iter2"), tries)
+        (self.folder / "iter2.jsonl").unlink(missing_ok=True)
         self.images.mkdir(parents=True, exist_ok=True)
         file, images = self._source(data, seed, sum(sizes.values()))
         records = list(read_examples(file))
         dropped = [record for record in records if isinstance(record, Dropped)]
         usable = [record for record in records if isinstance(record, Example)]
-        shuffled = (usable[index] for index in seeded(seed, "splits").permutation(len(usable)))
+        if data.source != DIGITS:  # Those are drawn at random, and their number follows `tries`.
+            usable = [usable[index] for index in seeded(seed, "splits").permutation(len(usable))]
         with open_images(images) as read:
-            stored = self._with_stored_images(shuffled, read, data, profile)
+            stored = self._with_stored_images(iter(usable), read, data, profile)
             splits = _deal(stored, sizes, dropped)
         write_lines(self.dropped, dropped)
         if dropped:
@@ -60,9 +63,12 @@ class Splits:
         if (found := sum(map(len, splits.values()))) < sum(sizes.values()):
             raise InputError(
                 f"{file} has {found} usable records, and the run needs {sum(sizes.values())}: "
-                f"data.held_out + data.set_a + data.set_b + 2 x data.online_tries. "
+                f"data.held_out + data.set_a + data.set_b + 2 x pairs.tries. "
                 f"Dropped: {counted(dropped)}."
             )
+        used = {name for split in splits.values() for each in split for name in each.images}
+        for image in set(self.images.iterdir()) - {self.images / name for name in used}:
+            image.unlink()
         for name, examples in splits.items():
             if name.startswith("iter"):
                 examples = [example.model_copy(update={"response": ""}) for example in examples]
@@ -73,7 +79,7 @@ class Splits:
             return locate(data)
         file = self.folder / DIGITS / "train.jsonl"
         file.parent.mkdir(exist_ok=True)
-        write_task(file, needed + 8, data, seed)  # Two pictures can come out the same.
+        write_task(file, needed + needed // 50 + 1, data, seed)  # Two pictures can be the same.
         return file, file.parent
 
     def _with_stored_images(
@@ -94,7 +100,7 @@ class Splits:
 
         with ThreadPoolExecutor() as pool:
             while chunk := list(islice(examples, _DECODED_AT_ONCE)):
-                yield from pool.map(store, chunk)
+                yield from list(pool.map(store, chunk))
 
     def _save(self, picture: Picture) -> str:
         file = io.BytesIO()

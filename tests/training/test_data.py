@@ -1,0 +1,136 @@
+import json
+import zipfile
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from sherlock_infer.errors import InputError, SetupError
+from sherlock_infer.evaluation.journal import read_journal
+from sherlock_infer.profiles import load_profile
+from tests.training.builders import GOOD
+from training.data.examples import Dropped, Example
+from training.data.records import read_examples
+from training.data.splits import Splits
+from training.settings import Data
+
+NAMES = ("held_out", "a", "b", "iter1", "iter2")
+
+
+def record(number, image=None, question="<image>\nHow many?", response=GOOD):
+    turns = [{"from": "human", "value": question}, {"from": "gpt", "value": response}]
+    later = [{"from": "human", "value": "And now?"}, {"from": "gpt", "value": "Five."}]
+    return {"id": number, "image": image or f"pics/{number}.png", "conversations": turns + later}
+
+
+def dataset(folder, records, pictures=30):
+    (folder / "pics").mkdir(exist_ok=True)
+    for number in range(pictures):
+        Image.new("RGB", (200, 100), (number, 0, 0)).save(folder / f"pics/{number}.png")
+    lines = [each if isinstance(each, str) else json.dumps(each) for each in records]
+    (file := folder / "train.jsonl").write_text("\n".join(lines))
+    return file
+
+
+def split(file, name="out", seed=0, tries=2, **fields):
+    sizes = {"held_out": 2, "set_a": 2, "set_b": 2}
+    splits = Splits(file.parent / name)
+    splits.make(Data(source=str(file), **sizes | fields), tries, seed, load_profile("llama-vision"))
+    return splits
+
+
+def ids(splits):
+    return [example.id for name in NAMES for example in splits[name]]
+
+
+def test_llava_cot_and_both_kinds_of_sharegpt_read_the_same(tmp_path):
+    messages = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "User", "content": "<image>How many?"},
+        {"role": "assistant", "content": GOOD.replace("\n", "\r\n")},
+    ]
+    sharegpt = {"id": "0", "images": ["pics/0.png"], "conversations": record(0)["conversations"]}
+    files = {
+        "llava.jsonl": json.dumps(record(0)),
+        "sharegpt.json": json.dumps([sharegpt], indent=2),
+        "messages.json": json.dumps([{"id": 0, "images": ["pics\\0.png"], "messages": messages}]),
+    }
+    expected = Example(id="0", question="How many?", images=("pics/0.png",), response=GOOD)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+        assert list(read_examples(tmp_path / name)) == [expected], name
+
+
+_JSON = st.recursive(
+    st.none() | st.integers() | st.text(max_size=3) | st.sampled_from(["human", "gpt", GOOD]),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["from", "value"]), inner)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.dictionaries(st.sampled_from(["id", "image", "conversations"]), _JSON))
+def test_any_record_is_read_or_named(tmp_path_factory, changes):
+    file = tmp_path_factory.getbasetemp() / "any.jsonl"
+    file.write_text(json.dumps(record(0) | changes))
+    (outcome,) = read_examples(file)
+    assert outcome.id and (isinstance(outcome, Example) or outcome.reason)
+
+
+def test_splits_are_seeded_and_share_no_picture(tmp_path):
+    file = dataset(tmp_path, [record(n, f"pics/{n // 3}.png") for n in range(60)])
+    splits = split(file, max_pixels=5000)
+    pictures = [{example.images for example in splits[name]} for name in NAMES]
+    assert len(set(ids(splits))) == 10
+    assert len(set.union(*pictures)) == sum(map(len, pictures))
+    assert ids(splits) == ids(split(file, "again")) != ids(split(file, "other", seed=1))
+    assert ids(split(file, "more", tries=3))[:6] == ids(splits)[:6]
+    assert splits["a"][0].load(splits.images).images[0].pixels.size == (100, 50)
+    assert splits["a"][0].response and not splits["iter1"][0].response
+
+
+def test_bad_records_are_counted_and_named(tmp_path):
+    bad = [
+        "{not json",
+        record("loose", response="Four."),
+        record("blind") | {"image": None},
+        record("lost"),
+        record("torn", "train.jsonl"),
+        record("many") | {"image": ["pics/20.png", "pics/21.png"]},
+    ]
+    file = dataset(tmp_path, [*bad, *map(record, range(9))])
+    with pytest.raises(InputError, match=r"has 9 usable records.*needs 10.*2 x unreadable image"):
+        split(file)
+    dropped = read_journal(tmp_path / "out/dropped.jsonl", Dropped)
+    assert {each.id: each.reason for each in dropped} == {
+        "line 1": "unreadable record",
+        "loose": "the response is not the four sections",
+        "blind": "no image path",
+        "lost": "unreadable image",
+        "torn": "unreadable image",
+        "many": "more images than the model takes",
+    }
+
+
+def test_records_that_share_an_id_are_all_kept(tmp_path):
+    file = dataset(tmp_path, [record("same", f"pics/{n}.png") for n in range(10)])
+    assert len(set(ids(split(file)))) == 10
+
+
+def test_only_sampled_images_are_taken_from_a_split_zip(tmp_path):
+    file = dataset(tmp_path, map(record, range(30)))
+    with zipfile.ZipFile(whole := tmp_path / "whole.zip", "w") as archive:
+        for picture in (tmp_path / "pics").iterdir():
+            archive.write(picture, f"images/pics/{picture.name}")
+    content = whole.read_bytes()
+    for number, at in enumerate(range(0, len(content), 1000)):
+        (tmp_path / f"image.zip.part-a{chr(97 + number)}").write_bytes(content[at : at + 1000])
+    zipped, plain = split(file, "zipped", images=str(tmp_path / "image.zip")), split(file)
+    assert [zipped[name] for name in NAMES] == [plain[name] for name in NAMES]
+    assert len(list(zipped.images.iterdir())) == 10
+    (tmp_path / "image.zip.part-ab").unlink()
+    with pytest.raises(SetupError, match="every part"):
+        split(file, "short", images=str(tmp_path / "image.zip"))

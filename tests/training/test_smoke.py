@@ -1,0 +1,104 @@
+"""The smoke preset through the real entry point, killed once on the way."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+from safetensors.torch import load_file
+
+from sherlock_infer import connect
+from sherlock_infer.errors import InputError
+from training.data.examples import Unusable
+from training.data.generation import Generator
+from training.data.perturbation import is_well_formed
+from training.data.splits import Splits
+from training.presets import load_settings
+from training.recipe import Recipe
+from training.settings import STAGES
+
+pytestmark = pytest.mark.model
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    out = tmp_path_factory.mktemp("smoke")
+    command = ["training/run_all.sh", "smoke", str(out), "--set", "machine.save_minutes=0.03"]
+    environment = os.environ | {"SHERLOCK_PYTHON": sys.executable}
+    with subprocess.Popen(command, env=environment) as first:
+        while first.poll() is None and not any(out.glob("work/sft/snapshots/[0-9]*")):
+            time.sleep(0.05)
+        first.kill()
+    assert (out / "r0").exists() and not (out / "sft").exists()
+    subprocess.run(command, env=environment, check=True)
+    return out
+
+
+def steps(out, stage):
+    return [
+        json.loads(line) for line in (out / "work" / stage / "log.jsonl").read_text().splitlines()
+    ]
+
+
+def test_every_stage_changes_the_weights_and_is_published_with_its_card(out):
+    heads = [load_file(out / stage / "model.safetensors")["lm_head.weight"] for stage in STAGES]
+    assert len({head.numpy().tobytes() for head in heads}) == len(STAGES)
+    for stage in STAGES:
+        card = (out / stage / "README.md").read_text()
+        assert "Apache-2.0" in card and f"| {stage} | " in card and "[offline]" in card
+        assert (out / stage / "training.png").exists()
+    for stage in STAGES[2:]:
+        assert steps(out, stage)[0]["means"]["loss"] == pytest.approx(1.738629, abs=1e-5)
+
+
+def test_the_killed_stage_went_on_from_where_it_was(out):
+    for stage in ("r0", "sft"):
+        assert [step["step"] for step in steps(out, stage)].count(1) == 1
+
+
+def test_the_report_covers_every_stage(out):
+    summary = json.loads((out / "report/summary.json").read_text())["stages"]
+    assert list(summary) == list(STAGES)
+    for measures in summary.values():
+        assert measures["direct"]["of"] == measures["repaired"]["of"] + measures["kept"]["of"] == 6
+        assert (
+            measures["corrected"]["count"]
+            == measures["repaired"]["count"] + measures["kept"]["count"]
+        )
+        assert measures["shared_kept"]["of"] == summary["r0"]["direct"]["count"]
+
+
+async def test_the_last_checkpoint_is_served_as_it_is(out):
+    splits = Splits(out / "work/data")
+    example = splits["held_out"][0]
+    async with connect(model=str(out / "iter2")) as sherlock:
+        trace = await sherlock.ask(
+            splits.images / example.images[0], example.question, mode="correct"
+        )
+        assert sherlock.generator.profile.trained_to_correct
+    assert is_well_formed(trace.text) and trace.attempts[trace.chosen].kind == "correction"
+
+
+def test_no_accepted_pairs_is_an_error_and_leaves_no_checkpoint(out, tmp_path, monkeypatch):
+    async def disagree(*_):
+        raise Unusable("the corrections disagree")
+
+    shutil.copytree(out / "iter1", tmp_path / "iter1")
+    monkeypatch.setattr(Generator, "online_pair", disagree)
+    with pytest.raises(InputError, match=r"nothing to train on.*x the corrections disagree"):
+        Recipe(load_settings("smoke"), tmp_path).build("iter2")
+    assert not (tmp_path / "iter2").exists()
+
+
+@pytest.mark.parametrize(("control", "stages"), [("sft", ("sft",)), ("two_row_sft", ("r0", "sft"))])
+def test_the_controls_train_on_both_labelled_sets(out, tmp_path, control, stages):
+    shutil.copytree(out / "r0", tmp_path / "r0")
+    changes = [f"control={control}", "data.set_a=3", "data.set_b=2", "sft.epochs=1"]
+    recipe = Recipe(load_settings("smoke", changes), tmp_path)
+    recipe.build("sft")
+    examples = [json.loads(line) for line in recipe.job("sft").examples.read_text().splitlines()]
+    assert recipe.settings.stages == stages
+    assert [each["draft"] is not None for each in examples] == [control == "two_row_sft"] * 5
