@@ -1,45 +1,62 @@
-"""`sherlock-infer eval`."""
+"""`sherlock-infer eval`: what each mode gains and costs on questions with known answers."""
 
-import asyncio
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from sherlock_infer.app.cli.options import expand
+from pydantic import BaseModel, Field
 
-from sherlock_infer.connection import EngineOptions, connect
+from sherlock_infer.app.cli.options import expand
+from sherlock_infer.connection import EngineOptions
 from sherlock_infer.strategy import Options
+
+
+class EvalOptions(BaseModel):
+    modes: str = Field(
+        "direct,correct",
+        description="Modes, or variants such as correct:select=last and vote:samples=4. `views` "
+        "tries every view of unsure answers, for `calibrate`. Greedy direct is always run.",
+    )
+    benchmark: str | None = Field(None, description="Use this benchmark's prompt and scoring.")
+    limit: int | None = Field(None, ge=1, description="Only the first N questions.")
+    concurrency: int | None = Field(
+        None,
+        ge=1,
+        le=4096,
+        description="Questions at once: 1 on the embedded engine, else 16.",
+    )
+    judge_model: str | None = Field(
+        None, description="Grades what rules cannot; `self` names the generator."
+    )
+    judge_backend: list[str] = Field([], description="Base URL of the judge.")
+    judge_api_key: str | None = Field(None, description="Key for --judge-backend.", repr=False)
+    fragility: bool = Field(False, description="Add the fragility probe. It needs a judge.")
+    benchmark_mirror: str | None = Field(
+        None, description="Another base URL to download named benchmarks from."
+    )
 
 
 @expand("engine", EngineOptions, "Engine")
 @expand("options", Options, "Every mode", omit={"json_schema"})
+@expand("settings", EvalOptions, "Evaluation")
 def evaluate(
-    data: Path,
-    out: Annotated[Path, typer.Option()],
-    engine: EngineOptions,
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA",
+            help="JSONL, CSV, TSV or Parquet with `question`, `image` and `answer`; or any of "
+            "mmbench, mmvet, mme, mmmu, mmstar, ai2d, hallusionbench, mathvista, chartqa; "
+            "or `paper` for the first eight.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option(envvar="SHERLOCK_OUT", help="Folder for the traces and the report.")
+    ],
+    settings: EvalOptions,
     options: Options,
-    modes: str = "direct,correct",
-    benchmark: str | None = None,
-    limit: int | None = None,
-    concurrency: int | None = None,
+    engine: EngineOptions,
 ) -> None:
-    """Measure what each mode gains and costs on questions with known answers."""
-    from sherlock_infer import evaluation
+    """Measure what each mode gains and costs. Run it again to resume, or to add modes."""
+    from sherlock_infer.app.cli.evaluating import evaluate_and_report
 
-    arms, rows = evaluation.parse_arms(modes, options), evaluation.read_rows(data)
-
-    async def work() -> evaluation.StoredRun:
-        async with connect(engine) as sherlock:
-            return await evaluation.evaluate(
-                sherlock,
-                rows,
-                arms,
-                out,
-                benchmark=benchmark,
-                limit=limit,
-                concurrency=concurrency or (16 if engine.backend else 1),
-                on_progress=lambda done, total: print(f"{done}/{total}", flush=True),
-            )
-
-    for name, outcomes in asyncio.run(work()).outcomes.items():
-        print(name, sum(each.score or 0 for each in outcomes.values()), "of", len(outcomes))
+    evaluate_and_report(data, out, settings, options, engine)

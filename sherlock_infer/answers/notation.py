@@ -20,7 +20,7 @@ _REWRITES = [
         (r"\\([%$&])", r"\1"),
         (r"\{,\}", ","),
         (r"\^\{?\\circ\}?", "°"),
-        (rf"\\({'|'.join(_SYMBOLS)})(?![a-z])", lambda command: _SYMBOLS[command[1]]),
+        *((rf"\\{command}(?![a-z])", symbol) for command, symbol in _SYMBOLS.items()),
         (rf"\\(?:text(?:bf|it)?|math(?:rm|bf)|mbox)\s?{_GROUP}", r"\1"),
         (rf"(?:\\sqrt|√)\s?{_GROUP}", r"√(\1)"),
         (r"\\?sqrt\s?(?=[\d(])", "√"),
@@ -43,7 +43,7 @@ def without_markup(text: str) -> str:
     text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text).replace("º", "°").replace("$$", "")
     text = unicodedata.normalize("NFKC", text)
     for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)  # type: ignore[arg-type]
+        text = pattern.sub(replacement, text)
     return text
 
 

@@ -16,7 +16,7 @@ _STATEMENT = re.compile(
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence|in conclusion|in total|finally)\b", re.I)
 _LINK = re.compile(r" (?:is|are|was|were|has|have|had|equals|will be|would be):? ")
 _BEFORE_RESULT = re.compile(
-    r"(?:\b(?:is|are|was|were|be|equals|total of|gives(?: us)?)|[=≈])"
+    r"(?:\b(?:is|are|was|were|be|equals|total of|get|gives(?: us)?)|[=≈])"
     r"(?: (?:about|approximately|around|only))?:? ?$"
 )
 _NOT_ANSWERS = re.compile(

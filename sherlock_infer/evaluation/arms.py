@@ -1,12 +1,14 @@
 """The things that an evaluation compares: each arm is a strategy with a name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
 
 from sherlock_infer.errors import InputError
+from sherlock_infer.method.auto import exploring
+from sherlock_infer.model import Model
 from sherlock_infer.profiles import Profile
 from sherlock_infer.strategy import MODES, Options, Strategy
 
@@ -17,15 +19,20 @@ BASELINE = "direct"
 @dataclass(frozen=True)
 class Arm:
     strategy: Strategy
-    profile: Profile | None = None
-    """Replaces the generator's profile, for example to try another policy for `auto`."""
+    profile: Profile | Callable[[Profile], Profile] | None = None
+    """Replaces or alters the generator's profile, for example to try another policy for `auto`."""
+
+    def profile_for(self, generator: Model) -> Profile:
+        if callable(self.profile):
+            return self.profile(generator.profile)
+        return self.profile or generator.profile
 
 
 def parse_arms(modes: str, common: Options | None = None) -> dict[str, Arm]:
     """Read `direct,correct:select=last:rounds=1`. A variant's settings override `common`."""
     shared = common.model_dump(exclude_unset=True) if common else {}
     names = filter(None, "".join(modes.lower().split()).split(","))
-    arms = {name: Arm(_strategy(name, shared)) for name in names if name != BASELINE}
+    arms = {name: _arm(name, shared) for name in names if name != BASELINE}
     return {BASELINE: _baseline(shared), **arms}
 
 
@@ -38,15 +45,21 @@ def with_baseline(arms: Mapping[str, Arm | Strategy]) -> dict[str, Arm]:
 
 
 def _baseline(settings: dict[str, Any]) -> Arm:
-    kept = {name: settings[name] for name in ("max_tokens", "json_schema") if name in settings}
-    return Arm(Strategy(mode="direct", temperature=0, **kept))
+    return Arm(Strategy(mode="direct", temperature=0, **_form(settings)))
 
 
-def _strategy(name: str, shared: dict[str, Any]) -> Strategy:
+def _form(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings that shape a response, and not those that choose among responses."""
+    return {name: settings[name] for name in ("max_tokens", "json_schema") if name in settings}
+
+
+def _arm(name: str, shared: dict[str, Any]) -> Arm:
+    if name == "views":
+        return Arm(Strategy(mode="auto", **_form(shared)), exploring)
     mode, *settings = name.split(":")
     if mode not in MODES:
         raise InputError(
-            f"--modes: {mode!r} is not one of {', '.join(MODES)}. "
+            f"--modes: {mode!r} is not one of {', '.join(MODES)}, views. "
             "Write a variant as correct:select=last:rounds=1."
         )
     fields = shared | {"mode": mode}
@@ -54,7 +67,7 @@ def _strategy(name: str, shared: dict[str, Any]) -> Strategy:
         key, equals, value = setting.partition("=")
         fields[key.replace("-", "_")] = value if equals else True
     try:
-        return Strategy(**fields)
+        return Arm(Strategy(**fields))
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"--modes {name}: {problem['loc'][0]}: {problem['msg']}.") from error

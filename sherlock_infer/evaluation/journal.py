@@ -1,7 +1,9 @@
-"""An append-only JSONL file that survives `kill -9`: a record counts once its newline is there."""
+"""An append-only JSONL file that survives `kill -9`, which can tear only its last line."""
 
+import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -13,23 +15,16 @@ from sherlock_infer.errors import InputError
 
 Record = TypeVar("Record", bound=BaseModel)
 
-_RECORD_START = b'{"format_version":'
-
 
 def read_journal(path: Path, kind: type[Record]) -> Iterator[Record]:
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, start=1):
-            if _is_torn(line) or not line.strip():
-                continue
-            try:
-                yield kind.model_validate_json(line)
-            except ValidationError as error:
-                raise InputError(
-                    f"{path}, line {number}, is not a result that this version wrote. "
-                    "Name another output, or remove that line."
-                ) from error
+    for number, (_, line) in enumerate(_whole_lines(path), start=1):
+        try:
+            yield kind.model_validate_json(line)
+        except ValidationError as error:
+            raise InputError(
+                f"{path} holds something else than this version's results (record {number}). "
+                "Name another output."
+            ) from error
 
 
 class Journal:
@@ -40,9 +35,19 @@ class Journal:
         self._file: BinaryIO | None = None
 
     def append(self, record: BaseModel) -> None:
-        self._file = self._file or self._open()
+        self._file = self._file or self._open_at_last_record()
         self._file.write(record.model_dump_json().encode() + b"\n")
         self._file.flush()
+
+    def keep(self, ids: Iterable[str]) -> None:
+        """Replace the file by these records, in this order."""
+        self.close()
+        places = {json.loads(line)["id"]: place for place, line in _whole_lines(self._path)}
+        if places:
+            with self._path.open("rb") as old, _replacing(self._path) as new:
+                for record_id in ids:
+                    old.seek(places[record_id])
+                    new.write(old.readline().rstrip() + b"\n")
 
     def close(self) -> None:
         if self._file:
@@ -50,16 +55,20 @@ class Journal:
             self._file.close()
             self._file = None
 
-    def _open(self) -> BinaryIO:
-        file = self._path.open("a+b")
-        file.seek(0)
-        file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+    def _open_at_last_record(self) -> BinaryIO:
+        end = max((at + len(line.rstrip()) for at, line in _whole_lines(self._path)), default=0)
+        file = self._path.open("ab")
+        file.truncate(end)
+        file.write(b"\n" if end else b"")
         return file
 
 
 @contextmanager
 def open_journal(path: Path) -> Iterator[Journal]:
     """One process at a time. The system lifts the lock when its holder dies."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file, so a run could not be resumed from it.")
+    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
     try:
@@ -75,10 +84,40 @@ def open_journal(path: Path) -> Iterator[Journal]:
 
 
 def write_atomically(path: Path, text: str) -> None:
-    unfinished = path.with_name(path.name + ".part")
-    unfinished.write_text(text, encoding="utf-8")
+    with _replacing(path) as file:
+        file.write(text.encode())
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """The file is either as it was or wholly new."""
+    unfinished = path.with_name(f".{path.name}.part")
+    with unfinished.open("wb") as file:
+        if path.exists():
+            shutil.copymode(path, unfinished)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
     unfinished.replace(path)
 
 
+def _whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Each record's offset and bytes."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        offset = 0
+        for line in file:
+            if line.strip() and not _is_torn(line):
+                yield offset, line
+            offset += len(line)
+
+
 def _is_torn(line: bytes) -> bool:
-    return not line.endswith(b"\n") and _RECORD_START.startswith(line[: len(_RECORD_START)])
+    if line.endswith(b"\n") or not line.startswith(b"{"):
+        return False
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False

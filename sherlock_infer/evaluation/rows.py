@@ -1,18 +1,22 @@
-"""The questions in a file, for `eval` and `batch` alike."""
+"""One question to be asked, for `eval` and `batch` alike."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from PIL import Image
 
+from sherlock_infer.answers.notation import folded
+from sherlock_infer.answers.options import options_in
 from sherlock_infer.conversation import Question
 from sherlock_infer.errors import InputError
-from sherlock_infer.evaluation.tables import read_records
 from sherlock_infer.images import Picture
-from sherlock_infer.media import ImageSource, local_source
+from sherlock_infer.media import ImageSource
 from sherlock_infer.sherlock import Sherlock
+
+_DIGESTED_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -31,17 +35,16 @@ class Row:
     problem: str | None = None
     """Why the row cannot be asked."""
 
-    @property
+    @cached_property
     def prompt(self) -> str:
+        """A choice question gets its options, unless it lists them already."""
         if not self.choices:
             return self.question
-        options = [f"{letter}. {text}" for letter, text in self.choices.items()]
-        lines = [
-            self.hint,
-            self.question,
-            *options,
-            "Choose the right option, and give its letter.",
-        ]
+        lines = [self.hint, self.question]
+        listed = options_in(self.question).values()
+        if list(map(folded, listed)) != list(map(folded, self.choices.values())):
+            lines += [f"{letter}. {text}" for letter, text in self.choices.items()]
+            lines.append("Choose the right option, and give its letter.")
         return "\n".join(filter(None, lines))
 
     @cached_property
@@ -49,40 +52,18 @@ class Row:
         """Changes with the question, its answer or its images, but not with where they are."""
         digest = hashlib.sha256(ascii((self.prompt, self.answer, self.draft)).encode())
         for image in self.images:
-            digest.update(_content(image))
+            if isinstance(image, Path):
+                with suppress(OSError, ValueError), image.open("rb") as file:  # `load` says why.
+                    digest.update(file.read(_DIGESTED_BYTES))
+            elif isinstance(image, Picture | Image.Image):
+                digest.update((image.pixels if isinstance(image, Picture) else image).tobytes())
+            else:
+                digest.update(image.encode() if isinstance(image, str) else image)
         return digest.hexdigest()[:16]
 
-    async def load(self, sherlock: Sherlock, text: str) -> Question:
+    async def load(self, sherlock: Sherlock) -> Question:
         if self.problem:
             raise InputError(self.problem)
         sherlock.limits.check("images", len(self.images))
         pictures = [await sherlock.media.load(image) for image in self.images]
-        return Question(text, tuple(pictures), draft=self.draft)
-
-
-def read_rows(path: Path) -> list[Row]:
-    rows = []
-    for number, record in enumerate(read_records(path), start=1):
-        f = record.fields
-        images = (local_source(f["image"], path.parent),) if f.get("image") else ()
-        rows.append(
-            Row(
-                str(f.get("id", number)),
-                f["question"],
-                images,
-                str(f.get("answer", "")),
-                f.get("category", ""),
-            )
-        )
-    return rows
-
-
-def _content(image: ImageSource) -> bytes:
-    if isinstance(image, Path):
-        try:
-            return image.read_bytes()
-        except (OSError, ValueError):
-            return b""  # Loading it reports the cause.
-    if isinstance(image, Picture | Image.Image):
-        return (image.pixels if isinstance(image, Picture) else image).tobytes()
-    return image.encode() if isinstance(image, str) else image
+        return Question(self.prompt, tuple(pictures), draft=self.draft)

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from sherlock_infer.conversation import Question
-from sherlock_infer.errors import EngineUnavailable, InputError, SherlockError
+from sherlock_infer.errors import EngineUnavailable, SherlockError
 from sherlock_infer.evaluation.arms import Arm, with_baseline
-from sherlock_infer.evaluation.benchmarks import Benchmark, find_benchmark
-from sherlock_infer.evaluation.fingerprints import arm_fingerprint, model_fingerprint
+from sherlock_infer.evaluation.benchmarks import find_benchmark
+from sherlock_infer.evaluation.fingerprints import arm_fingerprint, check_rows, model_fingerprint
 from sherlock_infer.evaluation.journal import open_journal
 from sherlock_infer.evaluation.rows import Row
+from sherlock_infer.evaluation.rules import Benchmark
 from sherlock_infer.evaluation.scoring import Scorer
 from sherlock_infer.evaluation.sharing import SharedWork
 from sherlock_infer.evaluation.store import TRACES_FILE, Outcome, Settings, StoredRun, begin_run
@@ -46,12 +47,15 @@ async def evaluate(
     )
     with open_journal(folder / TRACES_FILE) as journal:
         run = begin_run(folder, settings, sherlock.generator.profile)
-        await asyncio.to_thread(_check_data, run, rows)
-        done = 0
+        earlier = [outcome for stored in run.outcomes.values() for outcome in stored.values()]
+        answered = [(outcome.id, outcome.digest) for outcome in earlier if outcome.trace]
+        await asyncio.to_thread(check_rows, folder, answered, rows)
 
         async def work(row: Row) -> None:
-            nonlocal done
             scorer, answerer = Scorer(rules, row, judge), _Answerer(sherlock, rules, row)
+            for stored in run.outcomes.values():
+                if row.id in stored:
+                    scorer.remember(stored[row.id])
             for name, stored in run.outcomes.items():
                 before = outcome = stored.get(row.id)
                 if name in every_arm and not (before and is_finished(before.trace)):
@@ -61,11 +65,8 @@ async def evaluate(
                 stored[row.id] = await scorer.scored(outcome)
                 if stored[row.id] != before:
                     journal.append(stored[row.id])
-            done += 1
-            on_progress(done, len(chosen))
 
-        on_progress(0, len(chosen))
-        await for_each(chosen, work, concurrency)
+        await for_each(chosen, work, concurrency, on_progress)
     outcomes = {
         name: {row.id: stored[row.id] for row in chosen if row.id in stored}
         for name, stored in run.outcomes.items()
@@ -89,12 +90,13 @@ class _Answerer:
             arm=name,
             category=row.category,
             gold=row.answer,
+            cluster=self._rules.cluster(row),
             groups=self._rules.groups(row),
             digest=row.digest,
         )
         try:
             if self._work is None:
-                question = await row.load(self._sherlock, self._rules.prompt(row))
+                question = await self._rules.question(row, self._sherlock)
                 self._work = SharedWork(self._sherlock, question)
             outcome.trace = await self._work.run(_seeded(arm, row))
         except EngineUnavailable:
@@ -108,17 +110,3 @@ def _seeded(arm: Arm, row: Row) -> Arm:
     """A seed for each question: with one for all, every question would draw the same luck."""
     seed = zlib.crc32(f"{arm.strategy.seed or 0}:{row.id}".encode())
     return replace(arm, strategy=arm.strategy.model_copy(update={"seed": seed}))
-
-
-def _check_data(run: StoredRun, rows: Sequence[Row]) -> None:
-    by_id = {row.id: row for row in rows}
-    if len(by_id) < len(rows):
-        raise InputError("Two questions have the same id.")
-    for stored in run.outcomes.values():
-        for outcome in stored.values():
-            row = by_id.get(outcome.id)
-            if outcome.trace and (row is None or row.digest != outcome.digest):
-                raise InputError(
-                    f"{run.folder} holds results from other data: question {outcome.id!r} has "
-                    f"{'changed' if row else 'gone'}. Name another output, or delete this one."
-                )

@@ -48,7 +48,7 @@ class SharedWork:
         def sharing(model: Model) -> Model:
             return replace(model, engine=_SharingEngine(model.engine, calls, bill))
 
-        generator = replace(sherlock.generator, profile=arm.profile or sherlock.generator.profile)
+        generator = replace(sherlock.generator, profile=arm.profile_for(sherlock.generator))
         verifier = sharing(sherlock.verifier) if sherlock.verifier else None
         trace = await Sherlock(sharing(generator), verifier, sherlock.limits).run(
             self._question, arm.strategy, session=self._session

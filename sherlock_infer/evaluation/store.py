@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from sherlock_infer.errors import InputError
+from sherlock_infer.evaluation.fingerprints import check_unchanged
 from sherlock_infer.evaluation.journal import read_journal, write_atomically
 from sherlock_infer.profiles import PROFILE_FILE, Profile, load_profile, save_profile
 from sherlock_infer.trace import Trace
@@ -28,10 +29,13 @@ class Outcome(BaseModel):
     attempt_scores: list[float | None] = []
     """In the order of `trace.attempts`."""
     unread: bool = False
-    """No rule found an answer in the response, and no judge was there to read it."""
+    """No rule found an answer in the response, and no judge read it."""
     judge: str | None = None
+    grades: dict[str, float] = {}
+    """What the judge gave each response that it saw."""
+    cluster: str = ""
     groups: dict[str, str] = {}
-    """The sets of questions that the benchmark scores together."""
+    """`Benchmark.cluster` and `Benchmark.groups` of the question."""
     digest: str
     """Of the question, its images and its answer, so that changed data is noticed."""
     error: str | None = None
@@ -77,18 +81,6 @@ def begin_run(folder: Path, settings: Settings, profile: Profile) -> StoredRun:
     save_profile(profile, folder / PROFILE_FILE)
     write_atomically(folder / SETTINGS_FILE, settings.model_dump_json(indent=2))
     return load_run(folder)
-
-
-def check_unchanged(output: Path, what: str, stored: object, current: object) -> None:
-    """Results from different settings or data must never be mixed."""
-    if isinstance(stored, dict) and isinstance(current, dict):
-        for key in stored | current:
-            check_unchanged(output, f"{what}: {key}", stored.get(key), current.get(key))
-    elif stored != current:
-        raise InputError(
-            f"{output} holds results from other settings ({what} was {stored!r:.80} and is now "
-            f"{current!r:.80}). Name another output, or delete this one."
-        )
 
 
 def _read_settings(folder: Path) -> Settings:
