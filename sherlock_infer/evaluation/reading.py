@@ -40,7 +40,7 @@ def read_rows(path: Path | str) -> list[Row]:
         except InputError as error:
             rows[row_id] = Row(row_id, "", problem=f"{path.name}, {record.place}: {error}.")
     if all(row.problem for row in rows.values()):
-        first = next((row.problem for row in rows.values()), f"{path} is empty.")
+        first = next((row.problem for row in rows.values()), f"{path} has no rows.")
         raise InputError(f"There is no question to ask. {first}")
     return list(rows.values())
 

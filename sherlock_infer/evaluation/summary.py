@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Any
 
+from sherlock_infer.answers.notation import folded
 from sherlock_infer.evaluation import statistics
 from sherlock_infer.evaluation.arms import BASELINE
 from sherlock_infer.evaluation.fragility import load_probes
@@ -43,7 +44,7 @@ def _arm(run: StoredRun, name: str) -> Summary:
     scored = _scored(outcomes)
     by_category = defaultdict(list)
     for outcome in outcomes:
-        by_category[outcome.category].append(outcome)
+        by_category[folded(outcome.category)].append(outcome)
     return {
         "n": len(outcomes),
         "accuracy": statistics.accuracy(scored),
@@ -61,8 +62,8 @@ def _arm(run: StoredRun, name: str) -> Summary:
         "against_direct": None if name == BASELINE else _against(run.outcomes[BASELINE], scored),
         "rounds": _rounds(outcomes, settings.get("rounds", Options().rounds)),
         "categories": {
-            category: {"n": len(members), "accuracy": statistics.accuracy(_scored(members))}
-            for category, members in sorted(by_category.items())
+            each[0].category: {"n": len(each), "accuracy": statistics.accuracy(_scored(each))}
+            for _, each in sorted(by_category.items())
             if any(by_category)
         },
         "verifier": _verifier(outcomes) if settings["mode"] != "critique" else None,

@@ -47,7 +47,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("a.csv", 'question,answer\n"Why?,1\nHow?,2\nWho?,3\n', "line 2: a quote is never closed"),
         ("a.csv", "question\nWhé?".encode("latin-1"), "UTF-8"),
         ("a.csv", "question,image_url\nWhy?,a.png\n", "rename `image_url`"),
-        ("a.jsonl", "", "empty"),
+        ("a.jsonl", "", "no rows"),
         ("a.json", "[{]", "not valid JSON"),
         ("a.parquet", "question", "Parquet"),
         ("a.xlsx", "", "must end in"),
