@@ -39,4 +39,4 @@ class Options(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 class Strategy(Options, frozen=True):
     """A mode with its settings."""
 
-    mode: Mode = "auto"
+    mode: Mode = Field("auto", description="How much work to do on the answer.")

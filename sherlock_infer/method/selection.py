@@ -1,8 +1,9 @@
 """Which attempt to return. An incomplete attempt never replaces a complete one."""
 
+import re
 from collections.abc import Sequence
 
-from sherlock_infer.answers import same_answer
+from sherlock_infer.answers import final_answer, same_answer
 from sherlock_infer.method.evidence import answer_groups, is_prose, probability, weight
 from sherlock_infer.strategy import Strategy
 from sherlock_infer.trace import Attempt
@@ -22,12 +23,12 @@ def choose(
         return max(groups, key=lambda group: (len(group), weight(group)))[0]
     if strategy.mode == "auto":
         return max(answer_groups(complete, question), key=weight)[0]
-    first, last = complete[0], complete[-1]
-    if strategy.select == "last" or last.passed:
-        return last
+    if strategy.select == "last" or complete[-1].passed:
+        return complete[-1]
+    first = _incumbent(attempts)
     if second_opinion and probability(second_opinion) >= probability(first):
-        for revision in reversed(_challengers(complete, question)):
-            if same_answer(revision.answer, second_opinion.answer, question):
+        for revision in reversed(_challengers(first, complete, question)):
+            if _sides_with(second_opinion, revision, first, question):
                 return revision
     return first
 
@@ -40,24 +41,39 @@ def voters(attempts: Sequence[Attempt], strategy: Strategy) -> Sequence[Attempt]
 def needs_second_opinion(attempts: Sequence[Attempt], strategy: Strategy, question: str) -> bool:
     """Whether a fresh answer to the plain question could make `guarded` accept a revision."""
     complete = [attempt for attempt in attempts if attempt.complete]
-    if strategy.select != "guarded" or len(complete) < 2 or complete[-1].passed:
+    if strategy.select != "guarded" or not complete or complete[-1].passed:
         return False
-    first = complete[0]
+    first = _incumbent(attempts)
     if is_greedy(first, strategy) and (first.logprob is None or probability(first) >= 0.5):
         return False  # No other answer can be shown to be likelier.
-    return bool(_challengers(complete, question))
+    return bool(_challengers(first, complete, question))
 
 
 def is_greedy(first: Attempt, strategy: Strategy) -> bool:
     return first.kind == "answer" and strategy.temperature == 0
 
 
-def _challengers(complete: Sequence[Attempt], question: str) -> list[Attempt]:
+def _incumbent(attempts: Sequence[Attempt]) -> Attempt:
+    """The first attempt with an answer. Cut-off prose has one; cut-off reasoning does not."""
+    return next(each for each in attempts if each.complete or (each.answer and not each.sections))
+
+
+def _challengers(first: Attempt, complete: Sequence[Attempt], question: str) -> list[Attempt]:
     """Revisions with another answer, which no verifier failed and a fresh one could repeat."""
     return [
         revision
-        for revision in complete[1:]
+        for revision in complete
         if not (revision.review and revision.review.verdict == "no")
         and not is_prose(revision, question)
-        and not same_answer(revision.answer, complete[0].answer, question)
+        and not same_answer(revision.answer, first.answer, question)
     ]
+
+
+def _sides_with(opinion: Attempt, revision: Attempt, first: Attempt, question: str) -> bool:
+    """It gives the revision's answer, or says it in a sentence where the first attempt does not."""
+    short = re.escape(final_answer(revision.answer, question) or revision.answer)
+    named = re.compile(rf"(?<![\w.,-]){short}(?![.,]?\w)", re.IGNORECASE)
+    in_words = bool(named.search(opinion.answer)) and not named.search(first.answer)
+    if same_answer(opinion.answer, first.answer, question):
+        return False
+    return in_words or same_answer(opinion.answer, revision.answer, question)

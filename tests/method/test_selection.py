@@ -37,8 +37,14 @@ async def test_a_draft_is_replaced_if_a_fresh_answer_agrees_with_the_revision(op
     assert await corrected("8", opinion, draft="7") == (answer, 2)
 
 
-async def test_a_complete_revision_replaces_a_cut_off_first_attempt():
-    assert await corrected(Reply("It is", "length"), "8") == ("8", 2)
+async def test_a_revision_replaces_cut_off_reasoning_but_not_cut_off_prose():
+    assert await corrected(Reply("<SUMMARY>I will", "length"), "8") == ("8", 2)
+    assert await corrected(Reply("The chart shows", "length"), "8") == ("The chart shows", 2)
+
+
+async def test_a_second_opinion_may_give_the_revisions_answer_in_a_sentence():
+    replies = ("South.", "South sold the most bicycles with 67.")
+    assert await corrected(*replies, draft="West sold the most.") == ("South.", 2)
 
 
 async def test_a_failed_revision_does_not_replace_the_first_answer():

@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
-_PER_TOKEN_INPUTS = (
+PER_TOKEN_INPUTS = (
     "input_ids",
     "attention_mask",
     "token_type_ids",
@@ -33,7 +33,7 @@ class Context:
         context = cls(model, DynamicCache(config=model.config))
         if length:
             head = {
-                name: value[:, :length] if name in _PER_TOKEN_INPUTS else value
+                name: value[:, :length] if name in PER_TOKEN_INPUTS else value
                 for name, value in inputs.items()
             }
             context._forward(head, logits_to_keep=1)
@@ -92,7 +92,7 @@ class Context:
 
 def images_end(model: Any, tokens: list[int], inputs: dict[str, torch.Tensor]) -> int:
     """How many of a prompt's tokens it takes to include every image."""
-    if all(name in _PER_TOKEN_INPUTS for name in inputs):
+    if all(name in PER_TOKEN_INPUTS for name in inputs):
         return 0
     image_token = getattr(model.config, "image_token_id", None)
     if image_token not in tokens:

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from huggingface_hub import snapshot_download
+from huggingface_hub.errors import LocalEntryNotFoundError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import logging
 
@@ -22,8 +24,13 @@ def download(name: str) -> str:
     """The folder that holds the model, fetched with progress bars on first use."""
     if Path(name).expanduser().is_dir():
         return str(Path(name).expanduser())
+    fetch = partial(
+        snapshot_download, name, allow_patterns=_MODEL_FILES, ignore_patterns=_OTHER_FORMATS
+    )
     with _explained(f"{name} is not a folder, and could not be downloaded"):
-        return snapshot_download(name, allow_patterns=_MODEL_FILES, ignore_patterns=_OTHER_FORMATS)
+        with suppress(LocalEntryNotFoundError):
+            return fetch(local_files_only=True)
+        return fetch()
 
 
 def load_processor(source: str, profile: Profile) -> Any:
