@@ -4,10 +4,12 @@ import hashlib
 import io
 import threading
 from collections.abc import Callable
-from typing import Any, Self, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import pybase64
 from PIL import ExifTags, Image
+
+from sherlock_infer.png import encode_png
 
 MIN_EDGE = 32
 """Qwen's processors refuse smaller images, so those are padded."""
@@ -26,7 +28,7 @@ T = TypeVar("T")
 
 
 class Picture:
-    """Pixels that this process has decoded. Two pictures are equal when their digests are.
+    """RGB pixels that this process has decoded. Two pictures are equal when their digests are.
 
     Each property is worked out once, on first use, which can take long: ask from a thread.
     """
@@ -59,13 +61,7 @@ class Picture:
     @property
     def reencoded_url(self) -> str:
         """A lossless data URL that holds none of the sender's bytes."""
-
-        def encode() -> str:
-            file = io.BytesIO()
-            self.pixels.save(file, "PNG", compress_level=1, icc_profile=None)
-            return data_url("image/png", file.getvalue())
-
-        return self._once("reencoded_url", encode)
+        return self._once("reencoded_url", lambda: data_url("image/png", encode_png(self.pixels)))
 
     @property
     def url(self) -> str:
@@ -74,7 +70,7 @@ class Picture:
 
     @property
     def memory_bytes(self) -> int:
-        """About what it holds while it is in use: four bytes a pixel, and as much for its URL."""
+        """About the most that it holds: four bytes a pixel, and as much for its URL."""
         return 8 * self.pixels.width * self.pixels.height
 
     def __eq__(self, other: object) -> bool:
@@ -82,9 +78,6 @@ class Picture:
 
     def __hash__(self) -> int:
         return hash(self.digest)
-
-    def __deepcopy__(self, _: object) -> Self:
-        return self
 
     def _remember(self, **known: Any) -> None:
         self._known = known
@@ -102,8 +95,9 @@ class Picture:
 class FilePicture(Picture):
     """A file that decoded cleanly and needed no change, so it is sent on without re-encoding."""
 
-    def __init__(self, data: bytes, mime: str) -> None:
+    def __init__(self, data: bytes, mime: str, pixel_count: int) -> None:
         self._data = data
+        self._pixel_count = pixel_count
         self._remember(digest=hashlib.sha256(data).hexdigest(), url=data_url(mime, data))
 
     @property
@@ -116,7 +110,7 @@ class FilePicture(Picture):
 
     @property
     def memory_bytes(self) -> int:
-        return len(self._data) + len(self.url)
+        return 4 * self._pixel_count + len(self._data) + len(self.url)
 
 
 def data_url(mime: str, data: bytes) -> str:

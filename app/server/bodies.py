@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable
 from typing import Any, TypeVar
 
-import orjson
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 from python_multipart.exceptions import FormParserError
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
@@ -87,8 +87,8 @@ def _parse_json(data: bytes, what: str) -> Any:
         message = f"{what} is over the limit of {_MAX_JSON_VALUES:,} JSON values."
         raise InputError(message, code="request_too_large")
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError as error:
+        return from_json(data, allow_inf_nan=False, cache_strings=False)
+    except ValueError as error:
         raise InputError(f"{what} is not valid JSON: {error}.", code="invalid_json") from None
 
 

@@ -51,7 +51,7 @@ class Splitter:
             self._opening = (self._opening + event.text).lstrip()
             if any(tag.startswith(self._opening) for tag in _OPENING_TAGS):
                 return []
-            self._live = not self._opening.startswith((*_OPENING_TAGS, "<think>"))
+            self._live = not self._opening.startswith(_OPENING_TAGS)
             event = Text(event.index, self._opening)
         if isinstance(event, Text) and self._live:
             return [("content", self._answer.feed(event.text))]

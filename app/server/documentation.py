@@ -1,6 +1,5 @@
 """The OpenAPI description. An exchange reads its own body, so FastAPI cannot infer these."""
 
-import io
 from typing import Any
 
 from PIL import Image
@@ -11,7 +10,7 @@ from sherlock_infer.app.server.chat import ChatRequest
 from sherlock_infer.app.server.errors import ErrorEnvelope
 from sherlock_infer.app.server.responses import ResponsesRequest
 from sherlock_infer.app.server.typed import TypedRequest
-from sherlock_infer.images import data_url
+from sherlock_infer.images import Picture
 from sherlock_infer.trace import Trace
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -60,13 +59,8 @@ def _openai_reply(name: str) -> dict[str, Any]:
     }
 
 
-def _red_square() -> str:
-    file = io.BytesIO()
-    Image.new("RGB", (32, 32), "red").save(file, "PNG")
-    return data_url("image/png", file.getvalue())
-
-
-_IMAGE, _QUESTION = _red_square(), "What colour is this image?"
+_IMAGE = Picture(Image.new("RGB", (32, 32), "red")).url
+_QUESTION = "What colour is this image?"
 _FAILURE = {"description": "OpenAI's error envelope.", "content": _json(_reference(ErrorEnvelope))}
 _FORM = {
     "type": "object",

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import orjson
 from pydantic import Field
 
 from sherlock_infer.app.server.messages import RawTurn
-from sherlock_infer.errors import SherlockError
+from sherlock_infer.errors import InputError, SherlockError
 from sherlock_infer.events import Event
-from sherlock_infer.strategy import Options, Strategy
+from sherlock_infer.strategy import Mode, Options, Strategy
 from sherlock_infer.trace import Trace
+
+_MOST_TOKENS = 2**24
 
 
 class RequestOptions(Options, frozen=True):
@@ -26,6 +29,17 @@ class RequestOptions(Options, frozen=True):
         return self.model_dump(
             include=set(Options.model_fields), exclude_unset=True, exclude_none=True
         )
+
+
+def strategy_of(mode: Mode, fields: dict[str, Any]) -> Strategy:
+    """JSON's integers have no bound, but those that go on to a backend must have."""
+    try:
+        orjson.dumps(fields.get("json_schema"))
+    except orjson.JSONEncodeError as error:
+        raise InputError(f"The JSON schema cannot be used: {error}.") from None
+    if "max_tokens" in fields:
+        fields = fields | {"max_tokens": min(fields["max_tokens"], _MOST_TOKENS)}
+    return Strategy(mode=mode, **fields)
 
 
 class Writer(Protocol):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from sherlock_infer.app.server.content import Splitter
 from sherlock_infer.app.server.errors import unsupported
-from sherlock_infer.app.server.job import RequestOptions
+from sherlock_infer.app.server.job import RequestOptions, strategy_of
 from sherlock_infer.errors import InputError
 from sherlock_infer.method.auto import policy_for
 from sherlock_infer.sherlock import Sherlock
@@ -28,7 +28,6 @@ _REFUSED: Refusals = {
     "moderation": ([], "this server has no moderation model."),
 }
 _LEAST_TOP_P = 1e-6
-_MOST_TOKENS = 2**24
 
 
 class OutputFormat(BaseModel):
@@ -53,13 +52,17 @@ class OpenAIRequest(BaseModel, allow_inf_nan=False):
         """`max_tokens` bounds the answer: sections before it keep a budget of their own."""
         profile = sherlock.generator.profile
         top_p = None if self.top_p is None else max(self.top_p, _LEAST_TOP_P)
-        fields = {"temperature": self.temperature, "top_p": top_p, "seed": self.seed}
-        fields |= {"json_schema": json_schema, **self.sherlock.strategy_fields()}  # type: ignore
+        fields: dict[str, Any] = {
+            "temperature": self.temperature,
+            "top_p": top_p,
+            "seed": self.seed,
+        }
+        fields |= {"json_schema": json_schema, **self.sherlock.strategy_fields()}
         if max_tokens is not None:
-            room = min(max_tokens, _MOST_TOKENS) + (profile.max_tokens if profile.sections else 0)
+            room = max_tokens + (profile.max_tokens if profile.sections else 0)
             fields["max_tokens"] = min(room, self.sherlock.max_tokens or room)
-        given: dict[str, Any] = {name: each for name, each in fields.items() if each is not None}
-        return Strategy(mode=mode_of(self.model, sherlock), **given)
+        given = {name: each for name, each in fields.items() if each is not None}
+        return strategy_of(mode_of(self.model, sherlock), given)
 
     def splitter(
         self, sherlock: Sherlock, max_tokens: int | None, stop: Sequence[str] = ()

@@ -46,7 +46,7 @@ class TextOptions(BaseModel):
 class ResponsesRequest(shared.OpenAIRequest):
     input: str | Annotated[list[Item], Bounded]
     instructions: str | None = None
-    max_output_tokens: int | None = Field(None, ge=1, description="Bounds the answer.")
+    max_output_tokens: int | None = Field(None, ge=1, lt=2**63, description="Bounds the answer.")
     text: TextOptions = TextOptions()
     include: Annotated[list[str], Bounded] = Field([])
     metadata: dict[str, str] = Field({}, max_length=16)

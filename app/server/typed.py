@@ -8,13 +8,13 @@ from pydantic.json_schema import SkipJsonSchema
 
 from sherlock_infer.app.server.bodies import validate
 from sherlock_infer.app.server.errors import envelope
-from sherlock_infer.app.server.job import Job, RequestOptions
+from sherlock_infer.app.server.job import Job, RequestOptions, strategy_of
 from sherlock_infer.app.server.messages import Bounded, Message, RawTurn, raw_turns
 from sherlock_infer.app.server.sse import frame
 from sherlock_infer.errors import InputError, SherlockError
 from sherlock_infer.events import Event, Result
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import Mode, Strategy
+from sherlock_infer.strategy import Mode
 from sherlock_infer.trace import Trace
 
 _Image = str | SkipJsonSchema[bytes]
@@ -40,7 +40,7 @@ def parse_typed(mode: Mode, fields: dict[str, Any], _: Sherlock, __: str) -> Job
         raise InputError("Send `messages`, or `question` with images: not both.", param="messages")
     else:
         turns = raw_turns(body.messages)
-    strategy = Strategy(mode=mode, **body.strategy_fields())
+    strategy = strategy_of(mode, body.strategy_fields())
     return Job(turns, body, [strategy], _TypedWriter(body.stream), body.stream)
 
 

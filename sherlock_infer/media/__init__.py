@@ -17,11 +17,13 @@ from sherlock_infer.limits import Limits
 from sherlock_infer.media import decoding
 from sherlock_infer.media.sizes import check_bytes, max_bytes
 
-ImageSource = str | bytes | Path | Image.Image | Picture
+_Undecoded = str | bytes | Path | Image.Image
+ImageSource = _Undecoded | Picture
 """A string is a data URL, bare base64 or an http(s) URL. Only a `Path` reads the disk."""
 
 _SCHEME = re.compile(r"\s*([a-z][a-z0-9+.-]{0,30}):", re.IGNORECASE)
 _TO_PLAIN_BASE64 = str.maketrans("-_", "+/", " \t\r\n")
+_DOWNLOADS_AT_ONCE = 16
 _LARGE_PIXELS = 16_000_000
 # Decoding takes several bytes a pixel. Large images take turns, so that they bound the memory
 # in use and never hold up ordinary ones.
@@ -34,27 +36,31 @@ class MediaLoader:
         self.limits = limits
         self.max_edge = max_edge
         self.allowed_hosts = allowed_hosts
+        self._downloads = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
 
     async def load(self, source: ImageSource, label: str = "image") -> Picture:
         """`label` names the image in any `InputError`."""
         if isinstance(source, Picture):
             return source
-        loop = asyncio.get_running_loop()
         try:
             if isinstance(source, str) and _scheme(source) in ("http", "https"):
                 from sherlock_infer.media.fetching import fetch
 
-                source = await fetch(source.strip(), self.allowed_hosts, self.limits)
-            picture = await loop.run_in_executor(_ORDINARY, self._decode_unless_large, source)
-            if isinstance(picture, Picture):
-                return picture
-            return await loop.run_in_executor(_LARGE, picture.decode, self.max_edge)
+                async with self._downloads:
+                    data = await fetch(source.strip(), self.allowed_hosts, self.limits)
+                    return await self._decode(data)
+            return await self._decode(source)
         except InputError as error:
             raise InputError(f"{label}: {error}", code=error.code, param=label) from error
 
-    def _decode_unless_large(
-        self, source: str | bytes | Path | Image.Image
-    ) -> Picture | decoding.OpenImage:
+    async def _decode(self, source: _Undecoded) -> Picture:
+        loop = asyncio.get_running_loop()
+        outcome = await loop.run_in_executor(_ORDINARY, self._decode_unless_large, source)
+        if isinstance(outcome, Picture):
+            return outcome
+        return await loop.run_in_executor(_LARGE, outcome.decode, self.max_edge)
+
+    def _decode_unless_large(self, source: _Undecoded) -> Picture | decoding.OpenImage:
         if isinstance(source, str):
             source = _from_base64(source)
         elif isinstance(source, Path):

@@ -52,15 +52,12 @@ def open_image(source: bytes | Image.Image, max_megapixels: float) -> OpenImage:
     over = f"over the limit of {max_megapixels:g} megapixels (--max-megapixels)."
     with _as_input_error():
         try:
-            opened = OpenImage(_identify(source), source) if isinstance(source, bytes) else None
+            image = _identify(source) if isinstance(source, bytes) else source
         except Image.DecompressionBombError as error:
             raise InputError(f"its header declares a size {over}", code="limit_exceeded") from error
-    if opened is None:
-        assert isinstance(source, Image.Image)
-        opened = OpenImage(source, None)
-    width, height = opened.image.size
+    opened = OpenImage(image, source if isinstance(source, bytes) else None)
     if opened.pixel_count > limit:
-        raise InputError(f"{width}x{height} is {over}", code="limit_exceeded")
+        raise InputError(f"{image.width}x{image.height} is {over}", code="limit_exceeded")
     if not opened.pixel_count:
         raise InputError("the image has no pixels.", code="invalid_image")
     return opened
@@ -101,15 +98,16 @@ def _unchanged(image: Image.Image, data: bytes, max_edge: int) -> Picture | None
     """The file less its metadata, if it decodes and a model can take it as it is."""
     if not MIN_EDGE <= min(image.size) <= max(image.size) <= max_edge:
         return None
+    pixel_count = image.width * image.height
     if image.format == "JPEG" and image.mode in ("RGB", "L"):
         if turn_to_upright(image) is None and (bare := bare_jpeg(data)):
             image.draft("L", (1, 1))  # Reads every coded block, at a fraction of the cost.
             image.load()
-            return FilePicture(bare, "image/jpeg")
+            return FilePicture(bare, "image/jpeg", pixel_count)
     elif image.format == "PNG" and image.mode in ("RGB", "RGBA", "L", "P"):
         image.load()
         if turn_to_upright(image) is None and _is_opaque(image) and (bare := bare_png(data)):
-            return FilePicture(bare, "image/png")
+            return FilePicture(bare, "image/png", pixel_count)
     return None
 
 

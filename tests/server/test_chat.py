@@ -97,7 +97,8 @@ async def test_max_tokens_bounds_each_plain_attempt(serve):
     api = await serve("one two three")
     choice = (await api.chat(max_tokens=2)).json()["choices"][0]
     assert (choice["message"]["content"], choice["finish_reason"]) == ("one two", "length")
-    assert (await api.chat(max_tokens=10**15)).status_code == 200
+    assert (await api.chat(max_tokens=10**30)).status_code == 200
+    assert api.engine.calls[-1][1].max_tokens < 2**31
 
 
 @pytest.mark.parametrize("model", ["sherlock-direct", "sherlock-correct"])
