@@ -74,6 +74,7 @@ def _step(settings: Settings, folder: Path, pairs: int, side: str) -> dict[str, 
     batch = [encode(_example(settings, folder, number)) for number in range(pairs)]
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     score: Callable[[Encoded], torch.Tensor]
+    reference: Callable[[Encoded], torch.Tensor]
     if side == "ours":
         score = reference = Scorer(model, precision, settings.machine.feature_cache_mb << 20)
         tokens = sum(as_tree(each.rows).tokens.numel() for each in batch)

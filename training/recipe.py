@@ -2,10 +2,8 @@
 
 import asyncio
 import shutil
-from contextlib import AsyncExitStack
 from pathlib import Path
 
-from sherlock_infer import connect
 from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import PROFILE_FILE, save_profile
 from training.base import base_profile, prepare_base
@@ -18,7 +16,7 @@ from training.optimise.job import Job
 from training.optimise.launch import train
 from training.progress import say
 from training.report.card import write_card
-from training.serving import install_vllm, serve
+from training.serving import install_vllm, open_judge, serve
 from training.settings import STAGES, Settings, Stage
 
 
@@ -89,18 +87,14 @@ class Recipe:
         return made.kept
 
     async def _generate(self, stage: Stage, made: Collection) -> None:
-        machine, judge_backend = self.settings.machine, self.settings.pairs.judge_backend
-        async with AsyncExitStack() as stack:
-            judge = None
-            if judge_backend:
-                judge = await stack.enter_async_context(connect(backend=[judge_backend]))
-            model = await stack.enter_async_context(
-                serve(self._previous(stage), self.settings, self.vllm)
-            )
+        async with (
+            open_judge(self.settings) as judge,
+            serve(self._previous(stage), self.settings, self.vllm) as model,
+        ):
             generator = Generator(model, self.settings, self.splits.images, judge)
             labelled = {"sft": generator.add_draft, "offline": generator.offline_pair}
             make = labelled.get(stage, generator.online_pair)
-            await made.fill(make, machine.concurrency, f"{stage}: generating")
+            await made.fill(make, self.settings.machine.concurrency, f"{stage}: generating")
 
     def _previous(self, stage: Stage) -> Path:
         return self.out / STAGES[STAGES.index(stage) - 1]

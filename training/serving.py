@@ -13,6 +13,7 @@ from sherlock_infer import EngineOptions, Sherlock, connect
 from sherlock_infer.engines.launch import Placement, place_models, supervised
 from sherlock_infer.engines.launch.command import serve_arguments
 from sherlock_infer.errors import SetupError
+from sherlock_infer.model import Model
 from sherlock_infer.profiles import PROFILE_FILE, load_profile
 from training.progress import say
 from training.settings import Machine, Settings
@@ -51,6 +52,15 @@ async def serve(checkpoint: Path, settings: Settings, vllm: str | None) -> Async
             dtype=settings.tuning.precision,
         )
         yield await stack.enter_async_context(connect(options))
+
+
+@asynccontextmanager
+async def open_judge(settings: Settings) -> AsyncIterator[Model | None]:
+    if not settings.pairs.judge_backend:
+        yield None
+        return
+    async with connect(backend=[settings.pairs.judge_backend]) as judge:
+        yield judge.generator
 
 
 def vllm_command(vllm: str, checkpoint: Path) -> list[str]:

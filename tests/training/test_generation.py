@@ -64,9 +64,11 @@ async def test_unfit_online_questions_are_dropped_with_their_reason(tmp_path, re
 
 
 async def test_a_judge_is_asked_only_about_answers_that_do_not_match(tmp_path):
-    judge = ScriptedEngine("Yes.")
+    judge = ScriptedEngine("Grade: 1")
     engine = ScriptedEngine(BAD, sectioned("a quartet"), GOOD, GOOD, SPOILT)
-    made = await generator(tmp_path, engine, judge=scripted(judge)).online_pair(example(tmp_path))
+    made = await generator(tmp_path, engine, judge=scripted(judge).generator).online_pair(
+        example(tmp_path)
+    )
     assert made.pair and len(judge.prompts) == 1 and "a quartet" in judge.prompts[0]
 
 

@@ -60,8 +60,8 @@ def test_the_killed_stage_went_on_from_where_it_was(out):
 
 
 def test_the_report_covers_every_stage(out):
-    summary = json.loads((out / "report/summary.json").read_text())["stages"]
-    assert list(summary) == list(STAGES)
+    summary = json.loads((out / "report/measures.json").read_text())["stages"]
+    assert list(summary) == list(STAGES) and "iter2" in (out / "report/report.html").read_text()
     for measures in summary.values():
         assert measures["direct"]["of"] == measures["repaired"]["of"] + measures["kept"]["of"] == 6
         assert (

@@ -11,7 +11,9 @@ from sherlock_infer.answers import same_answer
 from sherlock_infer.conversation import Question
 from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.errors import EngineError
+from sherlock_infer.evaluation.judge import grade
 from sherlock_infer.method.calls import complete
+from sherlock_infer.model import Model
 from sherlock_infer.sherlock import Sherlock
 from sherlock_infer.strategy import Strategy
 from sherlock_infer.trace import Attempt
@@ -21,12 +23,6 @@ from training.settings import Settings
 
 _CORRECTIONS = 3
 _OUT_OF_TOKENS = "ran out of tokens"
-_SAME_MEANING = """\
-Do these two answers to the question mean the same? Reply Yes or No.
-
-QUESTION: {}
-FIRST ANSWER: {}
-SECOND ANSWER: {}"""
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Generator:
     sherlock: Sherlock
     settings: Settings
     image_folder: Path
-    judge: Sherlock | None = None
+    judge: Model | None = None
 
     async def add_draft(self, example: Example) -> Example:
         question, random = await self._begin(example, "draft")
@@ -129,9 +125,10 @@ class Generator:
             return True
         if self.judge is None:
             return False
-        asked = Question(_SAME_MEANING.format(question, first, second))
-        trace = await self.judge.run(asked, Strategy(mode="direct", temperature=0, max_tokens=16))
-        return same_answer(trace.answer, "yes")
+        verdict = await grade(self.judge, question, second, first, partial_credit=False)
+        if verdict is None:
+            raise Unusable("the judge gave no verdict")
+        return verdict == 1
 
 
 def _seed(random: np.random.Generator) -> int:

@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.checkpoint import checkpoint
 
-from sherlock_infer.engines.embedded.context import _PER_TOKEN_INPUTS as PER_TOKEN_INPUTS
+from sherlock_infer.engines.embedded.context import PER_TOKEN_INPUTS as PER_TOKEN_INPUTS
 from training.optimise.layouts import Layout, as_batch, as_tree
 from training.optimise.rows import Encoded, Row
 
@@ -72,7 +72,7 @@ class Scorer:
     def _sums(self, layout: Layout, rows: list[Row], arguments: dict[str, Any]) -> torch.Tensor:
         device = self._model.device
         places = torch.tensor([place for row in layout.predictors for place in row], device=device)
-        columns, kept_at = places[:, 1].unique(return_inverse=True)
+        columns, kept_at = torch.unique(places[:, 1], return_inverse=True)
         logits = self._model(
             input_ids=layout.tokens.to(device), use_cache=False, logits_to_keep=columns, **arguments
         ).logits

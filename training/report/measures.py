@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import BaseModel
-from scipy.stats import binomtest
 
 from sherlock_infer.evaluation import BASELINE, Outcome, StoredRun
+from sherlock_infer.evaluation.statistics import paired_difference, wilson
 from training.data.perturbation import is_well_formed
 
 CORRECTED = "correct"
@@ -21,8 +21,7 @@ class Share(BaseModel):
     @classmethod
     def among(cls, cases: Iterable[bool]) -> Self:
         cases = list(cases)
-        test = binomtest(sum(cases), len(cases)) if cases else None
-        interval = test.proportion_ci(method="wilson") if test else None
+        interval = wilson(sum(cases), len(cases)) if cases else None
         return cls(count=sum(cases), of=len(cases), interval=interval)
 
     def __str__(self) -> str:
@@ -45,7 +44,7 @@ class Measures(BaseModel):
     """Exact paired test that it repairs as many of those as the first stage does."""
 
 
-class Summary(BaseModel):
+class Results(BaseModel):
     format_version: Literal[1] = 1
     stages: dict[str, Measures] = {}
 
@@ -53,7 +52,11 @@ class Summary(BaseModel):
 def measure(own: StoredRun, shared: StoredRun, first_stage: StoredRun) -> Measures:
     direct, corrected = (own.outcomes[arm].values() for arm in (BASELINE, CORRECTED))
     mine, theirs = _after(shared, right=False), _after(first_stage, right=False)
-    differing = [mine[name] for name in mine.keys() & theirs.keys() if mine[name] != theirs[name]]
+    both = sorted(mine.keys() & theirs.keys())
+    before, after = (
+        [(run.outcomes[CORRECTED][name], float(repaired[name])) for name in both]
+        for run, repaired in ((first_stage, theirs), (shared, mine))
+    )
     return Measures(
         well_formed=Share.among(bool(x.trace and is_well_formed(x.trace.text)) for x in direct),
         direct=Share.among(map(_is_right, direct)),
@@ -62,7 +65,7 @@ def measure(own: StoredRun, shared: StoredRun, first_stage: StoredRun) -> Measur
         kept=Share.among(_after(own, right=True).values()),
         shared_repaired=Share.among(mine.values()),
         shared_kept=Share.among(_after(shared, right=True).values()),
-        repair_p_value=binomtest(sum(differing), len(differing)).pvalue if differing else 1.0,
+        repair_p_value=paired_difference(before, after)[1] if both else 1.0,
     )
 
 

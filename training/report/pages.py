@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from training.report.measures import Measures, Summary
+from training.report.measures import Measures, Results
 
 _COLUMNS = {
     "well_formed": "well formed",
@@ -22,25 +22,25 @@ def results_table(stages: Mapping[str, Measures]) -> str:
     return _table(["stage", *_COLUMNS.values()], rows)
 
 
-def report_page(summary: Summary) -> str:
-    first = next(iter(summary.stages))
+def report_page(results: Results) -> str:
+    first = next(iter(results.stages))
     shared = _table(
         ["stage", _COLUMNS["repaired"], _COLUMNS["kept"], f"p, repairs against {first}'s"],
         [
             [stage, each.shared_repaired, each.shared_kept, f"{each.repair_p_value:.2g}"]
-            for stage, each in summary.stages.items()
+            for stage, each in results.stages.items()
         ],
     )
     parts = [
         "# Training report",
-        METHOD,
+        f"{METHOD} [report.html](report.html) plots the stages side by side.",
         "## Each stage on its own drafts",
-        results_table(summary.stages),
+        results_table(results.stages),
         f"## Each stage on the drafts of {first}",
         "The same drafts for all, so the stages can be compared by an exact paired test.",
         shared,
     ]
-    for stage in summary.stages:
+    for stage in results.stages:
         parts += [
             f"## {stage}",
             f"[Cases to read]({stage}/own-drafts/report.html), [model card](../{stage}/README.md)",
@@ -50,5 +50,5 @@ def report_page(summary: Summary) -> str:
 
 
 def _table(header: list[str], rows: Iterable[list[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
+    lines: list[Iterable[object]] = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
