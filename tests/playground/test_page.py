@@ -224,6 +224,7 @@ def test_the_output_of_batch_and_eval_opens(page, backend, tmp_path, command, ou
     page.set_input_files("#trace-file", tmp_path / output)
     expect(page.locator("#stored span")).to_contain_text("2 rows; 1 unreadable")
     names = sorted(page.locator("#stored option").all_text_contents())
+    assert [name.split()[0] for name in names] == ["bad", "good"]
     page.select_option("#stored select", label=names[0])
     expect(page.get_by_role("alert")).to_contain_text("absent.png")
     page.select_option("#stored select", label=names[1])

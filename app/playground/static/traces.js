@@ -46,7 +46,7 @@ function parse(json) {
 
 function describe({ id, arm, score, trace }, place) {
   const mark = typeof score === "number" && ({ 0: "wrong", 1: "right" }[score] ?? `score ${score}`);
-  const name = id === trace?.id ? place + 1 : id;
+  const name = /^sherlock-[0-9a-f]{32}$/.test(id) ? place + 1 : id; // Such an id tells nothing.
   const words = trace ? [mark, trace.question] : ["failed"];
   return [name, arm, ...words].filter(Boolean).join(" · ").slice(0, 140);
 }
