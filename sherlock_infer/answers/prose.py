@@ -47,6 +47,12 @@ def stated_answers(text: str) -> list[str]:
     ]
 
 
+def rambles(text: str) -> bool:
+    """Whether it mentions several numbers, and presents none as its answer or conclusion."""
+    concludes = stated_answers(text) or any(map(_CONCLUSION.match, sentences(text)))
+    return not concludes and len(list(numbers_in(text))) > 3
+
+
 def likely_sentences(text: str, question: str) -> list[str]:
     """The sentences, first those that draw a conclusion or echo the question, late before early."""
     asked = set(words(question)) - _FILLER

@@ -8,7 +8,9 @@ from dataclasses import replace
 from PIL import Image
 
 from sherlock_infer.answers import is_right
-from sherlock_infer.answers.options import options_in
+from sherlock_infer.answers.options import options_in, read_option
+from sherlock_infer.answers.prose import rambles
+from sherlock_infer.answers.quantities import read_quantity
 from sherlock_infer.conversation import Question
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.rows import Row
@@ -17,12 +19,30 @@ from sherlock_infer.images import Picture
 from sherlock_infer.sherlock import Sherlock
 
 
+class Custom(Benchmark):
+    def check(self, row: Row) -> None:
+        super().check(row)
+        letters = [
+            read_option(gold, row.prompt, row.choices) for gold in self.golds(row) if row.choices
+        ]
+        if None in letters:
+            raise InputError(
+                f"Question {row.id!r}: its `answer`, {row.answer!r}, is not the letter or the text "
+                "of one of its choices."
+            )
+
+
 class ChartQA(Benchmark):
     tolerance = 0.05
 
     async def question(self, row: Row, sherlock: Sherlock) -> Question:
         question = await row.load(sherlock)
         return replace(question, text=question.text + "\nAnswer with a single word or number.")
+
+    def is_right(self, row: Row, response: str) -> bool | None:
+        """A number picked out of a chart's description would often be within 5% by luck."""
+        is_guess = read_quantity(row.answer) and rambles(response)
+        return None if is_guess else super().is_right(row, response)
 
     def is_open(self, row: Row) -> bool:
         return False
@@ -92,9 +112,6 @@ class MathVista(Benchmark):
     async def question(self, row: Row, sherlock: Sherlock) -> Question:
         return replace(await row.load(sherlock), text=self._prompt(row))
 
-    def _prompt(self, row: Row) -> str:
-        return row.question if options_in(row.question) else row.prompt
-
     def is_right(self, row: Row, response: str) -> bool | None:
         if row.choices:
             by_text = {text: letter for letter, text in row.choices.items()}
@@ -107,6 +124,9 @@ class MathVista(Benchmark):
                 int(precision) if precision.isdecimal() else len(row.answer.partition(".")[2])
             )
         return is_right(response, row.answer, row.question, decimals=decimals)
+
+    def _prompt(self, row: Row) -> str:
+        return row.question if options_in(row.question) else row.prompt
 
 
 class MMVet(Benchmark):
@@ -127,7 +147,7 @@ PAPER = (
     MathVista("MathVista_MINI", "mathvista"),
 )
 NAMED = (*PAPER, ChartQA("ChartQA", file="ChartQA_TEST"))
-CUSTOM = Benchmark("custom")
+CUSTOM = Custom("custom")
 
 
 def named_benchmark(name: str) -> Benchmark | None:

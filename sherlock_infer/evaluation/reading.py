@@ -103,17 +103,22 @@ def _image(cell: object, folder: Path) -> ImageSource:
 def _choices(fields: dict[str, Any]) -> dict[str, str]:
     cell = fields.get("choices")
     if isinstance(cell, dict):
-        return {_text(letter).upper(): _text(option) for letter, option in cell.items()}
+        by_letter = {_text(letter).upper(): option for letter, option in cell.items()}
+        if sorted(by_letter) != list(string.ascii_uppercase[: len(by_letter)]):
+            raise InputError("the keys of its `choices` are not A, B, C and so on")
+        cell = [by_letter[letter] for letter in sorted(by_letter)]
     if text := _text(cell):
         options = _items(cell)
         if options is None:
-            separator = next((each for each in "\n|;" if each in text), ",")
+            separator = next((each for each in ("\n", "|", ";", ", ") if each in text), ",")
             options = text.split(separator)
         options = [_text(option) for option in options]
     else:
         options = list(takewhile(bool, (_text(fields.get(c)) for c in string.ascii_lowercase)))
     if len(options) > len(string.ascii_uppercase):
         raise InputError("it has more `choices` than there are letters")
+    if len(options) < 2:
+        return {}
     choices = dict(zip(string.ascii_uppercase, options, strict=False))
     labels = {c: re.match(rf"\({c}\) ?|{c}[.):] ", option) for c, option in choices.items()}
     if all(labels.values()):

@@ -11,7 +11,7 @@ from sherlock_infer.sherlock import Sherlock
 
 
 class Benchmark:
-    """The rules for a file of your own, and for plain multiple choice."""
+    """The plain rules, which are also those of a multiple-choice benchmark."""
 
     tolerance = 0.0
     needs_judge = False
@@ -32,11 +32,14 @@ class Benchmark:
         if not rows:
             raise InputError(f"There is no question that {self.name} scores.")
         for row in rows:
-            for column in ("answer", *self.columns):
-                if not (row.answer if column == "answer" else row.extra.get(column)):
-                    raise InputError(f"Question {row.id!r} has no `{column}`.")
+            self.check(row)
         kept = set(list(dict.fromkeys(map(self.cluster, rows)))[:limit])
         return [row for row in rows if self.cluster(row) in kept]
+
+    def check(self, row: Row) -> None:
+        for column in ("answer", *self.columns):
+            if not (row.answer if column == "answer" else row.extra.get(column)):
+                raise InputError(f"Question {row.id!r} has no `{column}`.")
 
     def includes(self, row: Row) -> bool:
         return True

@@ -92,11 +92,12 @@ class _Answerer:
             gold=row.answer,
             cluster=self._rules.cluster(row),
             groups=self._rules.groups(row),
-            digest=row.digest,
+            digest=await asyncio.to_thread(lambda: row.digest),
         )
         try:
             if self._work is None:
                 question = await self._rules.question(row, self._sherlock)
+                await asyncio.to_thread(hash, question.images)  # Off the loop, and off the clock.
                 self._work = SharedWork(self._sherlock, question)
             outcome.trace = await self._work.run(_seeded(arm, row))
         except EngineUnavailable:

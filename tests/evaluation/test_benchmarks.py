@@ -76,11 +76,11 @@ async def test_mathvista_is_asked_as_it_stands_and_scored_by_type(tmp_path):
 
 
 async def test_chartqa_allows_five_percent(tmp_path):
-    records = [{"answer": gold} for gold in ("100", "100", "Spain")]
-    engine = ScriptedEngine("104.9%", "106", "SPAIN.")
+    records = [{"answer": gold} for gold in ("100", "100", "Spain", "100")]
+    engine = ScriptedEngine("104.9%", "106", "SPAIN.", "The bars show 99, 12, 40 and 7.")
     result = await direct_summary(tmp_path, "chartqa", records, engine)
     assert engine.prompts[0] == "Q?\nAnswer with a single word or number."
-    assert result["accuracy"] == pytest.approx(2 / 3)
+    assert (result["accuracy"], result["unread"]) == (0.5, 1)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,11 @@ async def test_chartqa_allows_five_percent(tmp_path):
 def test_rows_that_cannot_be_scored_are_refused(name, answer, cause):
     with pytest.raises(InputError, match=cause):
         find_benchmark(name).select([Row("x", "Q?", answer=answer)])
+
+
+def test_an_answer_given_as_an_options_position_is_refused():
+    with pytest.raises(InputError, match="not the letter or the text"):
+        find_benchmark(None).select([Row("x", "Q?", answer="1", choices=OPTIONS)])
 
 
 @asynccontextmanager

@@ -1,0 +1,48 @@
+"""What `batch` and `eval` themselves cost, before a scripted backend that answers at once."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+_ROOT = Path(__file__).parents[1]
+_COMMAND = Path(sys.executable).with_name("sherlock-infer")
+_RUNS = {
+    "batch": ["batch", "rows.jsonl", "out.jsonl", "--mode", "correct"],
+    "eval": ["eval", "rows.jsonl", "--modes", "direct,correct", "--out", "report"],
+}
+
+
+def measure(rows: int, url: str) -> None:
+    image = _ROOT / "app/playground/examples/sales.png"
+    records = ({"question": f"Bar {n}?", "image": str(image), "answer": n} for n in range(rows))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
+        for name, arguments in _RUNS.items():
+            command = [str(_COMMAND), *arguments, "--backend", url]
+            first, again = _seconds(command, folder), _seconds(command, folder)
+            print(f"{name}, {rows} rows: {first:.1f} s; run again when finished: {again:.1f} s")
+
+
+def _seconds(command: list[str], folder: str) -> float:
+    started = time.perf_counter()
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks evaluation", description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[200, 2000])
+    sizes = parser.parse_args(argv).rows
+    command = [sys.executable, "-m", "tests.fake_backend"]
+    with subprocess.Popen(command, cwd=_ROOT, stdout=subprocess.PIPE, text=True) as backend:
+        try:
+            assert backend.stdout is not None
+            url = backend.stdout.readline().strip()
+            for rows in sizes:
+                measure(rows, url)
+        finally:
+            backend.kill()
