@@ -8,6 +8,7 @@ from typing import Any
 
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.journal import write_atomically
+from sherlock_infer.profiles import find_profile
 from training.data.splits import Splits
 from training.progress import say
 from training.settings import STAGES, Settings
@@ -15,8 +16,8 @@ from training.settings import STAGES, Settings
 _MADE_WITH = {
     "base": ("seed", "base", "profile"),
     "data": ("data",),
-    "r0": ("tuning", "control", "r0"),
-    "sft-data": ("temperature",),
+    "r0": ("tuning", "r0"),
+    "sft-data": ("control", "temperature"),
     "sft": ("sft",),
     "offline-data": ("pairs.cut",),
     "offline": ("loss", "offline"),
@@ -31,7 +32,11 @@ _MADE_WITH = {
 def reconcile(settings: Settings, out: Path, *, rebuild: bool) -> None:
     """Refuse to go on from work that other settings made, or with `rebuild` set it aside."""
     file, current = out / "work/settings.json", _flat(settings.model_dump(mode="json"))
-    current |= _stamp(settings.data.source)
+    # The packaged prompts can change under a run, with an update of the checkout.
+    prompts = find_profile(settings.base.model).templates.model_dump(
+        include={"direct", "correction"}
+    )
+    current = _flat(prompts, "profile.templates.") | current | _stamp(settings.data.source)
     stored = json.loads(file.read_bytes()) if file.exists() else current
     changed = [name for name in stored | current if stored.get(name) != current.get(name)]
     changed = [name for name in changed if not name.endswith(".licence")]

@@ -1,5 +1,6 @@
 """What can be checked before a run that lasts days begins."""
 
+import asyncio
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,10 +8,10 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from sherlock_infer.engines.launch import place_models
-from sherlock_infer.errors import SetupError
+from sherlock_infer.errors import SetupError, SherlockError
 from training.data.sources import HUB_RECORDS
 from training.data.splits import Splits
-from training.serving import MLLAMA_VLLM
+from training.serving import MLLAMA_VLLM, open_judge
 from training.settings import DIGITS, Machine, Settings
 
 
@@ -21,6 +22,7 @@ def check(settings: Settings, out: Path) -> None:
         _disk(settings.machine, out),
         _model(settings),
         _data(settings, out),
+        asyncio.run(_judge(settings)),
     ]
     if problems := list(filter(None, found)):
         raise SetupError(" ".join(problems))
@@ -43,12 +45,22 @@ def _gpus(machine: Machine) -> str | None:
 
 
 def _disk(machine: Machine, out: Path) -> str | None:
-    written = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    if (out / "work/settings.json").exists():
+        return None  # A resumed run has used its part already, some of it in the hub's cache.
     existing = next(folder for folder in (out, *out.parents) if folder.exists())
-    free, needed = shutil.disk_usage(existing).free / 1e9, machine.disk_gb - written / 1e9
-    if free < needed:
-        return f"It needs {needed:.0f} GB more of disk (machine.disk_gb), and {free:.0f} are free."
+    if (free := shutil.disk_usage(existing).free / 1e9) < machine.disk_gb:
+        return (
+            f"It needs {machine.disk_gb:g} GB of disk (machine.disk_gb), and {free:.0f} are free."
+        )
     return None
+
+
+async def _judge(settings: Settings) -> str | None:
+    try:
+        async with open_judge(settings):
+            return None
+    except SherlockError as error:
+        return f"pairs.judge_backend: {error}"
 
 
 def _model(settings: Settings) -> str | None:

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import os
 import secrets
+import shutil
 import subprocess
 import sys
 from collections.abc import AsyncIterator
@@ -10,8 +12,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from sherlock_infer import EngineOptions, Sherlock, connect
-from sherlock_infer.engines.launch import Placement, place_models, supervised
-from sherlock_infer.engines.launch.command import serve_arguments
+from sherlock_infer.engines.launch import Placement, place_models, serve_arguments, supervised
 from sherlock_infer.errors import SetupError
 from sherlock_infer.model import Model
 from sherlock_infer.profiles import PROFILE_FILE, load_profile
@@ -30,11 +31,11 @@ async def serve(checkpoint: Path, settings: Settings, vllm: str | None) -> Async
         backends, key = [], secrets.token_hex()
         if vllm:
             gpus = place_models("auto", 1)[0].gpus[: settings.machine.gpus] or ("",)
-            command = vllm_command(vllm, checkpoint)
-            servers = [
-                supervised(command, {"CUDA_VISIBLE_DEVICES": gpu, "VLLM_API_KEY": key})
-                for gpu in gpus
-            ]
+            command = _vllm_command(vllm, checkpoint)
+            # vLLM runs its environment's build tools by name.
+            path = f"{Path(vllm).parent}{os.pathsep}{os.environ['PATH']}"
+            shared = {"PATH": path, "VLLM_API_KEY": key, "VLLM_NO_USAGE_STATS": "1"}
+            servers = [supervised(command, shared | {"CUDA_VISIBLE_DEVICES": gpu}) for gpu in gpus]
             # If one fails to start, the others still finish starting, so that they get stopped.
             started = await asyncio.gather(
                 *map(stack.enter_async_context, servers), return_exceptions=True
@@ -63,7 +64,7 @@ async def open_judge(settings: Settings) -> AsyncIterator[Model | None]:
         yield judge.generator
 
 
-def vllm_command(vllm: str, checkpoint: Path) -> list[str]:
+def _vllm_command(vllm: str, checkpoint: Path) -> list[str]:
     if json.loads((checkpoint / "config.json").read_bytes())["model_type"] == "mllama":
         return [vllm, "serve", str(checkpoint), *_MLLAMA_FLAGS]
     profile = load_profile(checkpoint / PROFILE_FILE)
@@ -72,8 +73,12 @@ def vllm_command(vllm: str, checkpoint: Path) -> list[str]:
 
 def install_vllm(machine: Machine, work: Path) -> str | None:
     """It pins its own torch and transformers, so it gets an environment of its own."""
-    if machine.vllm_command or not machine.gpus:
-        return machine.vllm_command
+    if machine.vllm_command:
+        if not (found := shutil.which(Path(machine.vllm_command).expanduser())):
+            raise SetupError(f"machine.vllm_command: {machine.vllm_command} is not a program.")
+        return found
+    if not machine.gpus:
+        return None
     environment = work / f"vllm-{machine.vllm}"
     if not (installed := environment / "installed").exists():
         say(f"Installing vLLM {machine.vllm} into {environment}")

@@ -40,7 +40,7 @@ def _example(name: str, fields: dict[str, Any]) -> Example:
     images = fields.get("image") or []
     images = images if isinstance(images, list) else [images]
     if not question:
-        raise Unusable("no question")
+        raise Unusable("no question from `human` or `user`")
     if not images or not all(isinstance(image, str) for image in images):
         raise Unusable("no image path")
     if not is_well_formed(response):

@@ -40,6 +40,8 @@ def open_images(place: Path) -> Iterator[Callable[[str], bytes | Path]]:
     parts = [place] if place.is_file() else place.parent.glob(f"{glob.escape(place.name)}.part-*")
     try:
         archive = zipfile.ZipFile(io.BufferedReader(_Joined(sorted(parts))))
+        if any(member.header_offset < 0 for member in archive.infolist()):
+            raise zipfile.BadZipFile("a part is missing")
     except (zipfile.BadZipFile, OSError) as error:
         raise SetupError(
             f"data.images: {place} is not a folder, a zip file, or every part of one."

@@ -15,6 +15,7 @@ from torch.distributed.checkpoint.state_dict import (
 
 _LEARNED_ONLY = StateDictOptions(ignore_frozen_params=True, strict=False)
 
+# One process is as good as several here.
 warnings.filterwarnings("ignore", "torch.distributed is disabled")
 
 
