@@ -69,6 +69,7 @@ def run_server(settings: ServerSettings, options: EngineOptions) -> None:
     tracing = _tracing(settings.otlp_endpoint) if settings.otlp_endpoint else None
     _allow_many_sockets()
     # While the model loads, SIGTERM acts as Ctrl-C does, so that a started vLLM is stopped too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` ignores it.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     new_loop = uvicorn.Config("", log_config=None).get_loop_factory()
     with (
