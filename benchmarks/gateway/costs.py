@@ -39,7 +39,7 @@ async def chunks(rig: Rig, gateway: Process, words: int) -> None:
     rows = []
     for label, streams, asked in (
         ("250 streams, a token each 10 ms", 250, f"words={words} delay=0.01"),
-        ("8 streams, unpaced", 8, f"words={min(8 * words, 2000)}"),
+        ("8 streams, unpaced", 8, f"words={min(4 * words, 2000)}"),
     ):
         bodies = [chat_body("sherlock-direct", asked, stream=True)] * 250
         started, cpu = time.perf_counter(), gateway.cpu_seconds()

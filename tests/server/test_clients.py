@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.gateway.peers import OFFLINE
 from sherlock_infer.errors import ContextOverflow
 from tests.fakes import ScriptedEngine, scripted, sectioned
 from tests.server.harness import IMAGE
@@ -32,6 +31,8 @@ async def api(serve):
 
 @pytest.fixture
 def run(api, tmp_path):
+    from benchmarks.gateway.peers import OFFLINE  # Linux only.
+
     async def run(program, *arguments):
         variables = OFFLINE | {"HOME": str(tmp_path), "OPENAI_BASE_URL": f"{api.url}/v1"}
         command = (Path(PEERS, "bin", program).absolute(), *arguments)
