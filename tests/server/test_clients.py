@@ -33,9 +33,11 @@ async def api(serve):
 def run(api, tmp_path):
     from benchmarks.gateway.peers import OFFLINE  # Linux only.
 
+    programs = Path(PEERS, "bin").absolute()
+
     async def run(program, *arguments):
         variables = OFFLINE | {"HOME": str(tmp_path), "OPENAI_BASE_URL": f"{api.url}/v1"}
-        command = (Path(PEERS, "bin", program).absolute(), *arguments)
+        command = (programs / program, *arguments)
         pipes = dict.fromkeys(["stdout", "stderr"], asyncio.subprocess.PIPE)
         child = await asyncio.create_subprocess_exec(*command, **pipes, cwd=tmp_path, env=variables)
         output, errors = await child.communicate()
