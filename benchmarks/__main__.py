@@ -1,10 +1,10 @@
-"""`python -m benchmarks NAME [options]`, or `all DATA` for every one at its default size."""
+"""`python -m benchmarks NAME [options]`."""
 
 import importlib
 import sys
 
 NEED_DATA = ("embedded", "vllm", "voting")
-SCRIPTED = ("gateway", "load", "training")
+SCRIPTED = ("gateway", "load", "evaluation", "training")
 
 
 def run(name: str, argv: list[str]) -> None:
