@@ -48,6 +48,7 @@ WORKDIR /sherlock
 COPY . .
 RUN python -m venv .venv \
     && .venv/bin/pip install --no-cache-dir --constraint constraints.txt --editable ".[training]"
+ENV SHERLOCK_PYTHON=/sherlock/.venv/bin/python
 ENTRYPOINT ["training/run_all.sh"]
 
 

@@ -65,9 +65,9 @@ services:
     entrypoint: [vllm, serve]
     command: >-
       ${GENERATOR_MODEL:-Qwen/Qwen3-VL-8B-Instruct}
-      --speculative-config '{"method": "ngram", "num_speculative_tokens": 24,
-      "prompt_lookup_min": 4, "prompt_lookup_max": 8,
-      "num_speculative_tokens_per_batch_size": [[1, 4, 24], [5, 16, 8], [17, 32, 3], [33, 256, 0]]}'
+      --speculative-config '{"method": "ngram", "num_speculative_tokens": 16,
+      "prompt_lookup_min": 3, "prompt_lookup_max": 16,
+      "num_speculative_tokens_per_batch_size": [[1, 4, 16], [5, 16, 8], [17, 32, 3], [33, 256, 0]]}'
       --encoder-cache-size 32768
       --max-model-len auto
       --limit-mm-per-prompt '{"video": 0}'

@@ -16,10 +16,10 @@ from sherlock_infer.profiles import PROFILE_FILE, Profile, find_profile, load_pr
 # busy server cannot spare, so the guesses get shorter as the batch grows.
 _SPECULATION = {
     "method": "ngram",
-    "num_speculative_tokens": 24,
-    "prompt_lookup_min": 4,
-    "prompt_lookup_max": 8,
-    "num_speculative_tokens_per_batch_size": [[1, 4, 24], [5, 16, 8], [17, 32, 3], [33, 256, 0]],
+    "num_speculative_tokens": 16,
+    "prompt_lookup_min": 3,
+    "prompt_lookup_max": 16,
+    "num_speculative_tokens_per_batch_size": [[1, 4, 16], [5, 16, 8], [17, 32, 3], [33, 256, 0]],
 }
 SPECULATION_FLAGS = ("--speculative-config", json.dumps(_SPECULATION))
 TUNED_FLAGS = (
