@@ -32,11 +32,8 @@ def exploring(profile: Profile) -> Profile:
 def escalated(strategy: Strategy, policy: Policy) -> Strategy:
     """The strategy for an unsure answer. What the request set explicitly still holds."""
     settings = {"temperature", "rounds", "early_stop", "select", "samples"}
-    fields = policy.model_dump(include=settings - strategy.model_fields_set, exclude_none=True)
-    mode = "auto" if policy.then == "look" else policy.then
-    # These stay marked as unset: `vote` samples at a temperature only if the request gave it.
-    merged = strategy.model_dump() | fields | {"mode": mode}
-    return Strategy.model_construct(strategy.model_fields_set, **merged)
+    strategy = strategy.with_defaults(**policy.model_dump(include=settings, exclude_none=True))
+    return strategy.model_copy(update={"mode": "auto" if policy.then == "look" else policy.then})
 
 
 def reason_to_answer_at_once(first: Attempt, policy: Policy, question: str) -> StopReason | None:

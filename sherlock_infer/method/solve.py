@@ -62,12 +62,8 @@ async def solve(
 
 def resolve(strategy: Strategy, profile: Profile, policy: Policy | None = None) -> Strategy:
     """Fill in what the request left to the profile, and for `auto` to its policy."""
-    given = strategy.model_dump(exclude_unset=True, exclude_none=True)
-    defaults = {
-        "temperature": profile.temperature,
-        "select": "last" if profile.trained_to_correct else "guarded",
-    }
-    resolved = Strategy.model_construct(_fields_set=set(given), **(defaults | given))
+    select = "last" if profile.trained_to_correct else "guarded"
+    resolved = strategy.with_defaults(temperature=profile.temperature, select=select)
     return escalated(resolved, policy) if policy else resolved
 
 

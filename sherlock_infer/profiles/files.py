@@ -62,7 +62,7 @@ def _read(path: Path) -> dict[str, Any]:
     parent = str(fields.pop("extends", "generic"))
     if parent not in _PACKAGED:
         raise ValueError(f"`extends` must be one of {', '.join(sorted(_PACKAGED))}")
-    inherited = _read(_PACKAGED[parent]) | {"name": path.stem}
+    inherited: dict[str, Any] = _read(_PACKAGED[parent]) | {"name": path.stem}
     if isinstance(templates := fields.get("templates"), dict):
         fields["templates"] = inherited["templates"] | templates
     return inherited | fields

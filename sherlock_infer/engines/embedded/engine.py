@@ -5,7 +5,6 @@ import threading
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -28,7 +27,7 @@ class _Job:
     prompt: Prompt
     sampling: Sampling
     caller: str
-    deliver: Callable[[str | Completion | SherlockError], Any]
+    deliver: Callable[[str | Completion | SherlockError], None]
     closed: bool = False
 
     def is_closed(self) -> bool:
@@ -82,7 +81,11 @@ class EmbeddedEngine:
         if sampling.json_schema is not None:
             raise InputError("The embedded engine cannot enforce a JSON schema.")
         outbox: asyncio.Queue[str | Completion | SherlockError] = asyncio.Queue()
-        deliver = partial(asyncio.get_running_loop().call_soon_threadsafe, outbox.put_nowait)
+        loop = asyncio.get_running_loop()
+
+        def deliver(item: str | Completion | SherlockError) -> None:
+            loop.call_soon_threadsafe(outbox.put_nowait, item)
+
         job = _Job(prompt, sampling, session.caller, deliver)
         with self._lock:
             self._waiting.append(job)
