@@ -8,6 +8,8 @@ from sherlock_infer.method.evidence import answer_groups, is_prose, probability,
 from sherlock_infer.strategy import Strategy
 from sherlock_infer.trace import Attempt
 
+_SHORT_REPLY_TOKENS = 16
+
 
 def choose(
     attempts: Sequence[Attempt],
@@ -44,13 +46,19 @@ def needs_second_opinion(attempts: Sequence[Attempt], strategy: Strategy, questi
     if strategy.select != "guarded" or not complete or complete[-1].passed:
         return False
     first = _incumbent(attempts)
-    if is_greedy(first, strategy) and (first.logprob is None or probability(first) >= 0.5):
-        return False  # No other answer can be shown to be likelier.
+    if is_greedy(first, strategy) and not _could_be_outdone(first):
+        return False
     return bool(_challengers(first, complete, question))
 
 
 def is_greedy(first: Attempt, strategy: Strategy) -> bool:
     return first.kind == "answer" and strategy.temperature == 0
+
+
+def _could_be_outdone(greedy: Attempt) -> bool:
+    """No answer is likelier than one at a half, and a long sample next to never beats greedy."""
+    is_short = greedy.usage.completion_tokens <= _SHORT_REPLY_TOKENS
+    return is_short and greedy.logprob is not None and probability(greedy) < 0.5
 
 
 def _incumbent(attempts: Sequence[Attempt]) -> Attempt:

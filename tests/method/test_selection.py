@@ -23,6 +23,8 @@ async def test_an_untrained_model_keeps_its_first_answer_without_evidence():
     assert await corrected("7", "8") == ("7", 2)
     assert await corrected("7", "8", select="last") == ("8", 2)
     assert await corrected(sure("7", 0.6), sure("8", 0.99)) == ("7", 2)
+    reasoned = "I count them one by one. " * 4 + "The answer is 7."
+    assert await corrected(sure(reasoned, 0.01), sure("8", 0.99)) == (reasoned, 2)
 
 
 @pytest.mark.parametrize(
