@@ -1,6 +1,7 @@
 """One server's chat endpoint as an engine."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Set
 from contextlib import aclosing
 from typing import Any
@@ -104,7 +105,9 @@ class RemoteEngine:
             try:
                 await self.discover()
             except SetupError as error:
-                raise EngineUnavailable(str(error)) from error
+                # It names the URL, which may hold a password: that is for operators alone.
+                logging.getLogger(__name__).warning("%s", error)
+                raise EngineUnavailable("The backend has changed since start-up.") from error
         assert self._dialect is not None
         return self._dialect
 
