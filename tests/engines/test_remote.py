@@ -99,7 +99,7 @@ async def test_cache_keys_differ_by_caller_and_image_and_hide_the_caller():
 async def test_old_vllm_gets_only_our_own_encoding_in_every_round():
     file = io.BytesIO()
     Image.new("RGB", (40, 40), "red").save(file, "JPEG")
-    picture, session = FilePicture(file.getvalue(), "image/jpeg"), Session("ann")
+    picture, session = FilePicture(file.getvalue(), "image/jpeg", 40 * 40), Session("ann")
     async with served(dialect="0.10.2") as (backend, engine):
         for _ in range(2):
             await complete(engine, about(picture), SCORED, session)
