@@ -1,6 +1,6 @@
 """How to answer: the same frozen settings in HTTP, the command line, Python and training."""
 
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, Field
 
@@ -41,7 +41,7 @@ class Strategy(Options, frozen=True):
 
     mode: Mode = Field("auto", description="How much work to do on the answer.")
 
-    def with_defaults(self, **defaults: Any) -> Self:
+    def with_defaults(self, **defaults: Any) -> "Strategy":
         """Fill in what the request left open. Those fields still count as not set."""
         given = self.model_dump(exclude_unset=True, exclude_none=True)
         fields: dict[str, Any] = dict(self) | defaults | given

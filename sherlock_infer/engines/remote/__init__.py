@@ -17,10 +17,12 @@ async def open_remote(
 ) -> Engine:
     """Reach one server, or replicas of one model. A replica that is down now can join later."""
     engines = [RemoteEngine(url, model_name, api_key) for url in dict.fromkeys(urls)]
-    outcomes = await asyncio.gather(*(each.discover() for each in engines), return_exceptions=True)
-    failures = {each: error for each, error in zip(engines, outcomes, strict=True) if error}
-    live = [each for each in engines if each not in failures]
     try:
+        outcomes = await asyncio.gather(
+            *(each.discover() for each in engines), return_exceptions=True
+        )
+        failures = {each: error for each, error in zip(engines, outcomes, strict=True) if error}
+        live = [each for each in engines if each not in failures]
         for error in failures.values():
             if not isinstance(error, EngineUnavailable):
                 raise error
