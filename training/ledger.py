@@ -19,7 +19,7 @@ _MADE_WITH = {
     "r0": ("tuning", "r0"),
     "sft-data": ("control", "temperature"),
     "sft": ("sft",),
-    "offline-data": ("pairs.cut",),
+    "offline-data": ("pairs.cut", "pairs.offline"),
     "offline": ("loss", "offline"),
     "iter1-data": ("pairs",),
     "iter1": ("iter1",),

@@ -59,11 +59,12 @@ class Recipe:
             folder=self.work / stage,
         )
 
-    def collection(self, stage: Stage) -> Collection | None:
+    def _collection(self, stage: Stage) -> Collection | None:
         """What the previous model made for this stage, unless it trains on labels alone."""
         if stage == "r0" or self.settings.control == "sft":
             return None
-        wanted = self.settings.pairs.online if stage in ("iter1", "iter2") else None
+        pairs = self.settings.pairs
+        wanted = {"sft": None, "offline": pairs.offline}.get(stage, pairs.online)
         return Collection(self.work / f"{stage}-data", self._questions(stage), wanted)
 
     def _questions(self, stage: Stage) -> list[Example]:
@@ -72,7 +73,7 @@ class Recipe:
         return self.splits["a" if stage in ("r0", "offline") else stage]
 
     def _examples(self, stage: Stage) -> list[Example]:
-        if (made := self.collection(stage)) is None:
+        if (made := self._collection(stage)) is None:
             return self._questions(stage)
         if made.untried:
             asyncio.run(self._generate(stage, made))

@@ -39,6 +39,7 @@ class Data(Section):
 
 class Pairs(Section):
     cut: Literal[1, 2, 3, 4] | None = None
+    offline: int | None = Field(None, ge=1)
     online: int = Field(ge=1)
     tries: int = Field(ge=1)
     judge_backend: str | None = None
