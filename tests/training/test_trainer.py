@@ -51,11 +51,8 @@ def test_a_preference_stage_moves_only_the_language_model(tiny, tmp_path, name, 
     if tuning == LORA:
         frozen = ("vis", "connector", "projector")
         assert changed and not any(word in weight for weight in changed for word in frozen)
-    assert not any(
-        weight.requires_grad
-        for name, weight in Trainer(made).model.named_parameters()
-        if "vis" in name
-    )
+    weights = Trainer(made).model.named_parameters()
+    assert not any(weight.requires_grad for name, weight in weights if "vis" in name)
 
 
 def test_the_merged_checkpoint_scores_as_the_trained_adapter_did(tiny, tmp_path):

@@ -28,7 +28,8 @@ def train(job: Job) -> None:
     command = [*torchrun, *loopback, "-m", __name__, str(file)]
     if setpriv := shutil.which("setpriv"):  # Or a `kill -9` of ours would leave them training.
         command = [setpriv, "--pdeathsig", "TERM", *command]
-    if subprocess.run(command, cwd=Path(__file__).parents[2]).returncode:
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=False)
+    if not job.weights.exists():  # Not the exit status: torch sometimes aborts as it shuts down.
         raise SetupError(f"Training {job.stage} failed: see above. The same command resumes it.")
 
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from datetime import timedelta
 from typing import Literal
 
 import torch
@@ -28,6 +29,9 @@ from training.optimise.snapshots import Snapshots
 from training.progress import progress
 from training.settings import Schedule
 
+_LONGEST_WAIT = timedelta(hours=1)
+"""The other processes wait while one writes a checkpoint."""
+
 
 class Reference(BaseModel):
     format_version: Literal[1] = 1
@@ -39,7 +43,7 @@ class Trainer:
     def __init__(self, job: Job) -> None:
         self.job, self.settings = job, job.settings
         machine = self.settings.machine
-        self.world = PartialState(cpu=not machine.gpus)
+        self.world = PartialState(cpu=not machine.gpus, timeout=_LONGEST_WAIT)
         processor = load_processor(str(job.start), job.profile)
         self.encode = Encoder(processor, job.profile, job.image_folder)
         self.model = load_policy(job.start, self.settings, self.world)
@@ -57,6 +61,7 @@ class Trainer:
         if self.world.is_main_process:
             with new_folder(self.job.weights) as folder:
                 save_merged(self.job.start, learned, self.settings.tuning, folder)
+        self.world.wait_for_everyone()
 
     def _within_length(self, examples: list[Example]) -> list[Example]:
         """A row is never truncated: that would teach the model to stop anywhere."""
