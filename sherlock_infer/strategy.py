@@ -45,4 +45,4 @@ class Strategy(Options, frozen=True):
         """Fill in what the request left open. Those fields still count as not set."""
         given = self.model_dump(exclude_unset=True, exclude_none=True)
         fields: dict[str, Any] = dict(self) | defaults | given
-        return self.model_construct(set(given), **fields)
+        return Strategy.model_construct(_fields_set=set(given), **fields)

@@ -49,7 +49,7 @@ def fit_confidence(policy: Candidate, arms: dict[str, list[Outcome]]) -> Confide
 
 
 def _chance(scores: Floats) -> Floats:
-    return np.asarray(1 + np.tanh(scores / 2)) / 2
+    return np.asarray((1 + np.tanh(scores / 2)) / 2)
 
 
 def _fit(inputs: Floats, right: Floats) -> Floats:
