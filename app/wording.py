@@ -36,7 +36,7 @@ STOP_REASONS: dict[StopReason, str] = {
     "verified": "the verifier passed the answer",
     "confident": "the model was sure enough",
     "majority": "the vote was decided",
-    "nothing_to_compare": "the answer is prose or was cut off, so other attempts cannot confirm it",
+    "nothing_to_compare": "other attempts could not confirm this kind of answer",
     "token_limit": "a correction was cut off",
     "empty_response": "a correction came back empty",
     "context_limit": "the next round would not fit the model's context",

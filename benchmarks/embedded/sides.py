@@ -124,6 +124,8 @@ def ours(
         await sherlock.generator.engine.aclose()
         return Timing(seconds, [texts for texts, _ in results], sum(count for _, count in results))
 
-    asyncio.run(serving().run(_WARM_UP, Strategy(mode="direct", max_tokens=8)))
+    warm_up = serving()
+    asyncio.run(warm_up.run(_WARM_UP, Strategy(mode="direct", max_tokens=8)))
+    asyncio.run(warm_up.generator.engine.aclose())
     timings = {label: asyncio.run(measure(task)) for label, task in tasks.items()}
     return timings, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

@@ -42,6 +42,8 @@ def reason_to_answer_at_once(first: Attempt, policy: Policy, question: str) -> S
     compares_answers = policy.then in ("look", "vote")
     if compares_answers and (not first.complete or is_prose(first, question)):
         return "nothing_to_compare"
+    if policy.then == "look" and first.logprob is None:  # Views are weighed by probability.
+        return "nothing_to_compare"
     return None
 
 
@@ -60,6 +62,8 @@ async def auto(run: Run, policy: Policy) -> StopReason:
 
 async def _look_again(run: Run, policy: Policy) -> StopReason:
     for view in policy.views[: run.strategy.rounds]:
+        if view == "magnified" and not run.question.images:
+            continue
         await run.look(view)
         if is_settled(run.attempts, policy, run.question.text):
             return "confident"

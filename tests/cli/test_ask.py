@@ -112,6 +112,8 @@ def test_a_terminal_gets_a_diff_and_none_of_the_models_escape_codes(backend):
 
 
 def test_text_shows_as_it_is_written_and_ctrl_c_ends_the_work(backend):
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     script(backend, Answer("Looking closely" + " still" * 1500, delay=0.1))
     flags = [SALES, "Which?", "--backend", backend.url]
     with ask_in_terminal(*flags, stdout=subprocess.PIPE) as terminal:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from sherlock_infer.profiles import load_profile
 from sherlock_infer.prompts import correction_prompt, direct_prompt
 from sherlock_infer.sherlock import Sherlock
 from sherlock_infer.strategy import Strategy
+from sherlock_infer.views import seen_through
 from tests.tiny_models import ARCHITECTURES, tiny_model
 
 ROOT = Path(__file__).parents[2]
@@ -37,14 +39,17 @@ class Subject:
         self.processor = load_processor(folder, profile)
         self.plain, self.packed = load_model(folder, "cpu"), load_model(folder, "cpu")
         pack_linear_layers(self.packed)
-        self.passes = []
+        self.passes, self.latest = [], None
         self.packed.register_forward_pre_hook(
             lambda _, args, inputs: self.passes.append(inputs), with_kwargs=True
         )
 
     def engine(self, **levers):
+        if self.latest:
+            self.latest._worker.shutdown()  # One engine at a time may use the model.
         self.passes.clear()
-        return EmbeddedEngine("test", self.packed, self.processor, **levers)
+        self.latest = EmbeddedEngine("test", self.packed, self.processor, **levers)
+        return self.latest
 
     @property
     def encodings(self):
@@ -59,7 +64,7 @@ class Subject:
 
 def settled(text):
     """A random model may end in half a character, which a stream never sends."""
-    return text.rstrip("\ufffd").strip()
+    return re.sub(r"[\s\ufffd]+$", "", text).lstrip()
 
 
 def noise(seed, size=(64, 48)):
@@ -182,3 +187,11 @@ async def test_every_lever_on_a_real_model():
     real.passes.clear()
     assert await reply(engine, replace(prompt, guess=expected.strip())) == expected
     assert len(real.passes) < plain_passes / 2
+
+
+@pytest.mark.model
+def test_a_magnified_view_gets_more_tiles_and_leaves_the_processor_alone():
+    processor = load_processor(download(REAL), load_profile("smolvlm"))
+    plain = Question("What is it?", (noise(0),))
+    prompts = [about(*each.images) for each in (plain, seen_through("magnified", plain), plain)]
+    assert [render(processor, prompt)["pixel_values"].shape[1] for prompt in prompts] == [5, 10, 5]

@@ -111,3 +111,9 @@ async def test_auto_spends_nothing_on_prose_that_no_other_attempt_could_match():
     engine = ScriptedEngine(sure(prose, 1e-9))
     trace = await scripted(engine, auto=LOOK).ask(plain_picture(), "Describe the chart.")
     assert (trace.answer, len(engine.calls), trace.confidence) == (prose, 1, None)
+
+
+@pytest.mark.parametrize(("reply", "views"), [(sure("7", 0.1), [None, "repeated"]), ("7", [None])])
+async def test_auto_skips_views_that_could_tell_it_nothing(reply, views):
+    trace = await scripted(ScriptedEngine(reply), auto=LOOK).ask(None, "How many?")
+    assert [attempt.view for attempt in trace.attempts] == views
