@@ -29,12 +29,13 @@ from training.presets import load_settings
 from training.settings import Settings
 
 _WORDS = ["the", "red", "blue", "bar", "line", "is", "above", "below", "so", "total", "value"]
+_LINE = "| {} | {seconds:.1f} | {cpu:.1f} | {gb:.1f} | {tokens} | {loss:.6f} |"
 _SENTENCES = {"SUMMARY": 2, "CAPTION": 3, "REASONING": 6, "CONCLUSION": 1}
 
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks training", description=__doc__)
-    parser.add_argument("--pairs", type=int, default=4, help="Offline and online by turns.")
+    parser.add_argument("--pairs", type=int, default=2, help="Offline and online by turns.")
     parser.add_argument("--precision", choices=["bfloat16", "float32"], default="bfloat16")
     parser.add_argument("--tile", type=int, default=512, help="SmolVLM-256M's own is 512.")
     parser.add_argument("--tiny", action="store_true", help="A tiny model, to try the benchmark.")
@@ -58,9 +59,12 @@ def main(argv: list[str]) -> None:
             for side in ("authors", "ours")
         ]
         theirs, mine = (torch.load(Path(folder, side)) for side in ("authors", "ours"))
-    print("| layout | seconds | peak memory, GB | policy tokens | loss |\n|" + " --- |" * 5)
+    print(
+        "| layout | seconds | CPU seconds | peak memory, GB | policy tokens | loss |\n|"
+        + " --- |" * 6
+    )
     for name, side in (("authors'", authors), ("ours", ours)):
-        print("| {} | {seconds:.1f} | {gb:.1f} | {tokens} | {loss:.6f} |".format(name, **side))
+        print(_LINE.format(name, **side))
     print(f"\n{authors['seconds'] / ours['seconds']:.1f} times faster, in {options.precision}.")
     print(f"The gradients differ by {(theirs - mine).norm() / theirs.norm():.1e} of their norm.")
 
@@ -82,14 +86,14 @@ def _step(settings: Settings, folder: Path, pairs: int, side: str) -> dict[str, 
         frozen = copy.deepcopy(model).to(precision)
         score, reference = (_padded_rows(each, precision) for each in (model, frozen))
         tokens = sum(10 * max(len(row.tokens) for row in each.rows) for each in batch)
-    started = time.perf_counter()
+    started = _clocks()
     with torch.no_grad():
         references = [reference(each).cpu() for each in batch]
-        seconds = time.perf_counter() - started
+        spent = _clocks() - started
         torch.manual_seed(0)
         for weight in weights:  # As in mid-training: at the reference, any layout's loss is equal.
             weight += 1e-3 * torch.randn_like(weight)
-    started, total = time.perf_counter(), 0.0
+    started, total = _clocks(), 0.0
     for each, scores in zip(batch, references, strict=True):
         pair = each.example.pair
         assert pair is not None
@@ -98,13 +102,17 @@ def _step(settings: Settings, folder: Path, pairs: int, side: str) -> dict[str, 
         total += terms["loss"].item() / pairs
     torch.optim.AdamW(weights, weight_decay=0).step()
     weights[0].sum().item()  # Waits for a GPU.
-    seconds += time.perf_counter() - started
+    seconds, cpu = (spent + _clocks() - started).tolist()
     peak = (
         torch.cuda.max_memory_allocated()
         or 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     )
     torch.save(torch.cat([weight.grad.flatten().cpu() for weight in weights]), folder / side)
-    return {"seconds": seconds, "gb": peak / 1e9, "tokens": tokens, "loss": total}
+    return {"seconds": seconds, "cpu": cpu, "gb": peak / 1e9, "tokens": tokens, "loss": total}
+
+
+def _clocks() -> torch.Tensor:
+    return torch.tensor([time.perf_counter(), time.process_time()], dtype=torch.float64)
 
 
 def _padded_rows(model: Any, precision: torch.dtype) -> Callable[[Encoded], torch.Tensor]:
