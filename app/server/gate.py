@@ -1,6 +1,7 @@
 """What every request passes through: an id, the key check, and a line in the log and metrics."""
 
 import hashlib
+import re
 import time
 import uuid
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from sherlock_infer.app.server.errors import error_response
 from sherlock_infer.app.server.logs import log, unexpected
 from sherlock_infer.app.server.metrics import Metrics
-from sherlock_infer.app.server.settings import ServerSettings
+from sherlock_infer.app.server.settings import ServerSettings, is_loopback
 from sherlock_infer.errors import SherlockError
 
 _OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json", "/favicon.ico")
@@ -36,6 +37,7 @@ class Gate:
         self.app = app
         self.metrics = metrics
         self.origins = settings.cors_origin
+        self.local_only = not settings.no_auth
         self.callers = {_digest(key) for key in settings.api_key}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -81,6 +83,10 @@ class Gate:
     def _refuse_other_sites(self, scope: Scope, headers: Headers) -> None:
         """With no key, any page that the user visits could otherwise post a form to this port."""
         foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if self.local_only and "origin" in headers:
+            # A site that points its own name at this machine is "same-origin" to the browser.
+            host = re.sub(r":\d+$", "", headers.get("host", "")).strip("[]")
+            foreign = foreign or not is_loopback(host)
         allowed = "*" in self.origins or headers.get("origin") in self.origins
         if foreign and scope["method"] == "POST" and not allowed:
             raise SherlockError(

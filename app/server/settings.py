@@ -40,7 +40,7 @@ class ServerSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
 
     @model_validator(mode="after")
     def _is_not_open_by_accident(self) -> Self:
-        if not (self.api_key or self.no_auth or _is_loopback(self.host)):
+        if not (self.api_key or self.no_auth or is_loopback(self.host)):
             raise ValueError(
                 f"--host {self.host} can be reached from other machines: "
                 "set --api-key, or --no-auth to serve without one."
@@ -48,7 +48,7 @@ class ServerSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
         return self
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:

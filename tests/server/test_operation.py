@@ -51,6 +51,27 @@ async def test_other_sites_pages_are_refused_unless_named(serve):
     assert welcome.headers["access-control-allow-origin"] == "http://friend.localhost"
 
 
+@pytest.mark.parametrize(
+    ("host", "settings", "status"),
+    [
+        ("rebound.example:8000", {}, 403),
+        ("127.0.0.1.example", {}, 403),
+        ("localhost:8000", {}, 200),
+        ("[::1]:8000", {}, 200),
+        ("[::1]", {}, 200),
+        ("proxy.example", {"cors_origin": ["http://proxy.example"]}, 200),
+        ("gpu-host:8000", {"no_auth": True}, 200),
+    ],
+)
+async def test_a_page_cannot_pass_as_ours_by_naming_this_machine(serve, host, settings, status):
+    api = await serve(**settings)
+    page = {"host": host, "origin": f"http://{host}"}
+    reply = await api.http.post(CHAT, json={"messages": HELLO}, headers=page)
+    assert reply.status_code == status
+    program = await api.http.post(CHAT, json={"messages": HELLO}, headers={"host": host})
+    assert program.is_success
+
+
 async def test_health_follows_the_generator(serve):
     sherlock = changed_once()
     api = await serve(sherlock)
