@@ -62,6 +62,10 @@ class EngineOptions(Limits, extra="forbid"):
         [], description="A private host that image URLs may name. Repeat it for more."
     )
 
+    @property
+    def has_verifier(self) -> bool:
+        return bool(self.verifier_model or self.verifier_backend)
+
 
 @dataclass(frozen=True)
 class _Choice:
@@ -95,8 +99,7 @@ async def connect(
                 profile = await asyncio.to_thread(with_released_template, model.profile)
                 model = Model(model.engine, profile)
             models.append(model)
-        has_verifier = options.verifier_model or options.verifier_backend
-        verifier = models[-1] if has_verifier else None
+        verifier = models[-1] if options.has_verifier else None
         yield Sherlock(models[0], verifier, options, options.allow_media_host)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sherlock_infer import prompts
+from sherlock_infer.checks import check_question, check_strategy
 from sherlock_infer.conversation import Question
 from sherlock_infer.engines import Session
 from sherlock_infer.errors import InputError
@@ -105,30 +106,18 @@ class Sherlock:
 
     def check(self, question: Question, strategy: Strategy) -> None:
         """Raise the `InputError` for anything that can be refused before a model is called."""
-        if strategy.mode not in self.modes or (strategy.verified_only and not self.verifier):
-            raise InputError(
-                "This request needs a second model: start with --verifier-model or "
-                "--verifier-backend.",
-                code="verifier_not_configured",
-            )
-        if not (question.text.strip() or question.images):
-            raise InputError("The question is empty.", param="question")
-        if question.draft is not None and not question.draft.strip():
-            raise InputError("The draft is empty.", param="draft")
-        if question.draft is not None and strategy.mode == "vote":
-            raise InputError("`vote` does not correct a draft: use `correct`.", param="draft")
+        check_strategy(strategy, self.limits, self.verifier is not None)
+        check_question(question, strategy)
         if strategy.json_schema is not None and not self.generator.engine.info.enforces_json:
             raise InputError(
                 "response_format (json_schema) is not supported: this engine cannot enforce it.",
                 code="unsupported_parameter",
                 param="response_format",
             )
-        for name in {"rounds", "samples"} & strategy.model_fields_set:
-            self.limits.check(name, getattr(strategy, name))
         images = len(question.images) + sum(len(turn.images) for turn in question.history)
         self.limits.check("images", images)
-        reviewed = strategy.mode in REVIEWED_MODES or strategy.verified_only
-        for model in filter(None, [self.generator, self.verifier if reviewed else None]):
+        verifier = self.verifier if strategy.needs_verifier else None
+        for model in filter(None, [self.generator, verifier]):
             prompts.check_image_count(model.profile, images)
 
     def _with_defaults_in_limits(self, strategy: Strategy) -> Strategy:

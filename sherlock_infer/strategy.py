@@ -41,6 +41,10 @@ class Strategy(Options, frozen=True):
 
     mode: Mode = Field("auto", description="How much work to do on the answer.")
 
+    @property
+    def needs_verifier(self) -> bool:
+        return self.mode in REVIEWED_MODES or self.verified_only
+
     def with_defaults(self, **defaults: Any) -> "Strategy":
         """Fill in what the request left open. Those fields still count as not set."""
         given = self.model_dump(exclude_unset=True, exclude_none=True)

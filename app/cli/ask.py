@@ -11,6 +11,7 @@ import typer
 
 from sherlock_infer.app.cli.options import expand
 from sherlock_infer.app.cli.story import Story
+from sherlock_infer.checks import check_question, check_strategy
 from sherlock_infer.connection import EngineOptions, connect
 from sherlock_infer.conversation import Question
 from sherlock_infer.errors import InputError
@@ -62,7 +63,8 @@ async def _answer(
     strategy: Strategy,
     story: Story,
 ) -> Trace:
-    # Images are read first, so that a bad one is refused before a model loads.
+    # Whatever can be refused is, before a model loads.
+    check_strategy(strategy, engine, engine.has_verifier)
     story.wait_for("Reading the images")
     engine.check("images", len(images))
     at_full_size = MediaLoader(engine, sys.maxsize, engine.allow_media_host)
@@ -70,6 +72,7 @@ async def _answer(
         await at_full_size.load(local_source(image), f"image {number}")
         for number, image in enumerate(images, start=1)
     ]
+    check_question(Question(text, tuple(originals), draft=draft), strategy)
     story.wait_for("Connecting to the backend" if engine.backend else "Loading the model")
     async with connect(engine) as sherlock:
         story.wait_for("Working")

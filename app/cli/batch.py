@@ -9,6 +9,7 @@ from rich.console import Console
 from sherlock_infer.app.cli.options import expand
 from sherlock_infer.app.cli.progress import progress_bar, run_resumable
 from sherlock_infer.app.cli.rounds import inert
+from sherlock_infer.checks import check_strategy
 from sherlock_infer.connection import EngineOptions, connect
 from sherlock_infer.errors import InputError
 from sherlock_infer.strategy import Strategy
@@ -37,6 +38,7 @@ def batch(
     from sherlock_infer.evaluation import read_rows
     from sherlock_infer.evaluation.batch import run_batch
 
+    check_strategy(strategy, engine, engine.has_verifier)
     rows = read_rows(source)
     if output.exists() and output.samefile(source):
         raise InputError("The output would overwrite the input.")

@@ -9,6 +9,7 @@ import typer
 from sherlock_infer.app.cli.evaluate import EvalOptions
 from sherlock_infer.app.cli.progress import progress_bar, run_resumable
 from sherlock_infer.app.cli.scores import show_scores
+from sherlock_infer.checks import check_strategy
 from sherlock_infer.connection import EngineOptions, connect
 from sherlock_infer.errors import InputError, SetupError
 from sherlock_infer.evaluation import (
@@ -41,7 +42,10 @@ def evaluate_and_report(
         raise SetupError(f"The report needs {', '.join(missing)}, which this environment lacks.")
     if settings.fragility and not (settings.judge_model or settings.judge_backend):
         raise InputError("--fragility needs --judge-model or --judge-backend to falsify a step.")
-    arms, datasets = parse_arms(settings.modes, options), _datasets(data, settings)
+    arms = parse_arms(settings.modes, options)
+    for arm in arms.values():
+        check_strategy(arm.strategy, engine, engine.has_verifier)
+    datasets = _datasets(data, settings)
     for benchmark, rows in datasets.items():
         benchmark.select(rows)  # Bad data is refused before a model loads.
     runs = run_resumable(_run(datasets, arms, out, settings, engine))

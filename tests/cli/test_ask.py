@@ -92,6 +92,10 @@ def test_a_question_needs_no_image(backend):
         ([SALES, __file__, "What?"], "image 2: "),
         ([SALES], "The question comes last"),
         ([SALES, "What?", "--rounds", "-1"], "--rounds"),
+        ([SALES, "What?", "--rounds", "17"], "--max-rounds"),
+        ([SALES, "What?", "--mode", "verify"], "--verifier-model"),
+        ([SALES, "What?", "--draft", " "], "The draft is empty"),
+        ([" "], "The question is empty"),
     ],
 )
 def test_bad_input_is_one_line_before_any_model_loads(arguments, cause, tmp_path):
