@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from sherlock_infer.engines import Engine
+from sherlock_infer.engines import CACHE_MB, Engine
 from sherlock_infer.engines.launch import (
     Placement,
     UnsupportedArchitecture,
@@ -57,7 +57,7 @@ class EngineOptions(Limits, extra="forbid"):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
         "auto", description="auto is float32 on a CPU, the model's own on a GPU."
     )
-    cache_mb: int = Field(1024, ge=0, description="Embedded engine: memory for encoded images.")
+    cache_mb: int = Field(CACHE_MB, ge=0, description="Embedded engine: memory for encoded images.")
     allow_media_host: list[str] = Field(
         [], description="A private host that image URLs may name. Repeat it for more."
     )

@@ -1,5 +1,6 @@
 """Runs a transformers model in this process, on a CPU or GPU."""
 
+from sherlock_infer.engines import CACHE_MB
 from sherlock_infer.engines.embedded.engine import EmbeddedEngine
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
 from sherlock_infer.engines.embedded.packing import pack_linear_layers
@@ -14,7 +15,7 @@ def open_embedded(
     *,
     device: str = "auto",
     dtype: str = "auto",
-    cache_bytes: int = 1 << 30,
+    cache_bytes: int = CACHE_MB << 20,
 ) -> EmbeddedEngine:
     """Download a model if need be, and load it. This blocks."""
     folder = download(name)

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from sherlock_infer.conversation import Prompt
-from sherlock_infer.engines import Completion, EngineInfo, Sampling, Session
+from sherlock_infer.engines import CACHE_MB, Completion, EngineInfo, Sampling, Session
 from sherlock_infer.engines.embedded.decoding import decode
 from sherlock_infer.engines.embedded.prefixes import PrefixCache
 from sherlock_infer.engines.embedded.rendering import render
@@ -46,7 +46,7 @@ class EmbeddedEngine:
         processor: Any,
         *,
         source: str = "",
-        cache_bytes: int = 1 << 30,
+        cache_bytes: int = CACHE_MB << 20,
         speculate: bool = True,
         max_batch: int = 16,
     ) -> None:

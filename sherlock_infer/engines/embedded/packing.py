@@ -4,6 +4,7 @@ torch's default on x86 repacks the weights on every call, and leaves AMD's AVX-5
 arithmetic is the same, in the same precision.
 """
 
+import ctypes
 import os
 import platform
 
@@ -33,11 +34,18 @@ class PackedLinear(nn.Module):
 
 def pack_linear_layers(model: nn.Module) -> None:
     """Replace the layers that oneDNN can run here, one at a time so that memory does not double."""
-    for name, child in model.named_children():
+    _pack_children(model)
+    if platform.libc_ver()[0] == "glibc":
+        # It would keep the replaced weights' memory for the loading threads, which have ended.
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _pack_children(parent: nn.Module) -> None:
+    for name, child in parent.named_children():
         if type(child) is nn.Linear and _can_pack(child.weight):
-            setattr(model, name, PackedLinear(child))
+            setattr(parent, name, PackedLinear(child))
         else:
-            pack_linear_layers(child)
+            _pack_children(child)
 
 
 def _can_pack(weight: torch.Tensor) -> bool:
