@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 from sherlock_infer.conversation import Prompt
 from sherlock_infer.trace import Usage
 
-CACHE_MB = 768
+CACHE_MB = 512
 """For the embedded engine's encoded images. It keeps the default model's process under 5 GB."""
 
 

@@ -174,6 +174,14 @@ async def test_the_cache_is_bounded_in_bytes(tiny):
     assert tiny.encodings == 4
 
 
+@pytest.mark.parametrize(("room", "encodings"), [(1, 3), (0, 4)])
+async def test_an_image_too_large_for_the_cache_is_kept_alone(tiny, room, encodings):
+    engine = tiny.engine(cache_bytes=room)
+    for seed in (0, 0, 1, 0):
+        await reply(engine, about(noise(seed)))
+    assert tiny.encodings == encodings
+
+
 @pytest.mark.model
 async def test_every_lever_on_a_real_model():
     real = Subject(download(REAL), load_profile(ROOT / "tests/one_tile.toml"))

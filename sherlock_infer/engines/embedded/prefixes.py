@@ -21,13 +21,14 @@ class _Prefix:
 class PrefixCache:
     def __init__(self, model: Any, max_bytes: int) -> None:
         self._model = model
+        # One that is too large is kept alone: its request holds that memory anyway.
         self._prefixes: TTLCache[Hashable, _Prefix] = TTLCache(
-            max_bytes, _KEEP_SECONDS, getsizeof=lambda prefix: prefix.context.nbytes
+            max_bytes, _KEEP_SECONDS, getsizeof=lambda kept: min(kept.context.nbytes, max_bytes)
         )
 
     @property
-    def nbytes(self) -> float:
-        return self._prefixes.currsize
+    def nbytes(self) -> int:
+        return sum(prefix.context.nbytes for prefix in self._prefixes.values())
 
     def read(self, key: Hashable, inputs: dict[str, torch.Tensor]) -> tuple[Context, torch.Tensor]:
         """Read a prompt; returns its context and next logits. `key` names its caller and images."""
@@ -48,7 +49,7 @@ class PrefixCache:
         return context, logits
 
     def _keep(self, key: Hashable, tokens: list[int], context: Context) -> None:
-        if tokens and context.nbytes <= self._prefixes.maxsize:
+        if tokens and self._prefixes.maxsize:
             self._prefixes[key] = _Prefix(tokens, context.fork())
 
 
