@@ -55,7 +55,7 @@ def calibrate(
 
 def _in_words(policy: Policy) -> str:
     if policy.then == "direct":
-        return "answer at once. Nothing beat that on unseen questions within the budget."
+        return "answer at once. On unseen questions, nothing else was worth its time."
     rounds = (
         f"up to {policy.rounds} rounds (early stop {policy.early_stop}, select {policy.select})"
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sherlock_infer.calibration.candidates import Candidate
 
@@ -28,17 +28,22 @@ def folds(count: int) -> Iterator[NDArray[np.bool_]]:
         yield from (fold_of == fold for fold in range(_FOLDS))
 
 
+def _price(cost: ArrayLike) -> NDArray[np.float64]:
+    """The accuracy that a policy owes for taking `cost` times as long as `direct`."""
+    return _PRICE_OF_TIME * np.maximum(np.subtract(cost, 1.0), 0.0)
+
+
 def choose_policy(options: list[Candidate], budget: float) -> tuple[Candidate, Estimate, Estimate]:
     """The policy, its own estimate, and the search's cross-validated one.
 
-    `options[0]` is `direct`, which wins unless the search beats it on unseen questions.
+    `options[0]` is `direct`, which wins unless the search pays for its time on unseen questions.
     """
     scores = np.array([option.scores for option in options])
     seconds = np.array([option.seconds for option in options]) + 1e-9
 
     def best_on(questions: NDArray[np.bool_]) -> int:
         costs = seconds[:, questions].sum(axis=1) / seconds[0, questions].sum()
-        worth = scores[:, questions].mean(axis=1) - _PRICE_OF_TIME * np.maximum(costs, 1)
+        worth = scores[:, questions].mean(axis=1) - _price(costs)
         return int(np.where(costs <= budget, worth, -np.inf).argmax())
 
     def estimate(trials: list[tuple[int, NDArray[np.bool_]]]) -> Estimate:
@@ -48,5 +53,6 @@ def choose_policy(options: list[Candidate], budget: float) -> tuple[Candidate, E
 
     everything = np.ones(scores.shape[1], dtype=bool)
     unseen = estimate([(best_on(~held_out), held_out) for held_out in folds(len(everything))])
-    best = best_on(everything) if unseen.accuracy > scores[0].mean() + 1e-9 else 0
+    gain = unseen.accuracy - scores[0].mean()
+    best = best_on(everything) if gain > _price(unseen.cost) + 1e-9 else 0
     return options[best], estimate([(best, everything)]), unseen

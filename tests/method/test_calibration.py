@@ -3,13 +3,16 @@
 import random
 import re
 from math import log
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from sherlock_infer import InputError, Strategy
 from sherlock_infer.app.cli import cli
 from sherlock_infer.calibration import calibrate
+from sherlock_infer.calibration.search import choose_policy
 from sherlock_infer.evaluation import Arm, Row, evaluate
 from sherlock_infer.method.auto import exploring
 from sherlock_infer.profiles import load_profile
@@ -71,6 +74,31 @@ async def test_direct_is_chosen_when_nothing_beats_it(tmp_path):
 async def test_direct_is_chosen_when_the_gain_is_over_budget(tmp_path):
     run = await evaluated(model("EXAMPLE"), tmp_path)
     assert calibrate(run, budget=1.1).policy.then == "direct"
+
+
+@pytest.mark.parametrize(("cost", "chosen"), [(1.4, 1), (1.6, 0)])
+def test_half_a_point_buys_half_as_much_time_again(cost, chosen):
+    right = np.arange(1000) % 2.0
+    direct = SimpleNamespace(scores=right, seconds=np.ones(1000))
+    better = SimpleNamespace(scores=right + 0.005, seconds=np.full(1000, cost))
+    assert choose_policy([direct, better], budget=2)[0] is [direct, better][chosen]
+
+
+def test_a_lucky_policy_must_pay_for_the_searchs_time_on_unseen_questions():
+    luck = np.random.default_rng(5)
+    right = (luck.random(200) < 0.6).astype(float)
+    direct = SimpleNamespace(scores=right, seconds=np.ones(200))
+    others = [
+        SimpleNamespace(
+            scores=np.where(luck.random(200) < 0.2, luck.random(200) < 0.6, right),
+            seconds=np.full(200, 1.9),
+        )
+        for _ in range(10)
+    ]
+    best, _, unseen = choose_policy([direct, *others], budget=2)
+    assert max(other.scores.mean() for other in others) > right.mean() + 0.01
+    assert unseen.accuracy > right.mean()
+    assert best is direct
 
 
 async def test_too_few_questions_are_refused(tmp_path):
