@@ -57,6 +57,8 @@ def save_profile(profile: Profile, path: Path) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    if not fields:
+        raise ValueError("it is empty")
     if path == _PACKAGED["generic"]:
         return fields
     parent = str(fields.pop("extends", "generic"))

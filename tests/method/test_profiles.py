@@ -56,6 +56,7 @@ def test_a_short_file_inherits_the_rest_however_an_editor_saved_it(tmp_path):
         ("extends = 'nobody'", "must be one of"),
         ("[templates]\ncorrection = 'Fix {question}'", "no {draft}"),
         ("= broken", "line 1"),
+        ("", "is empty"),
     ],
 )
 def test_a_bad_profile_names_its_fault(tmp_path, text, words):
