@@ -10,7 +10,6 @@ from sherlock_infer.evaluation.arms import Arm
 from sherlock_infer.evaluation.rows import Row
 from sherlock_infer.model import Model
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import REVIEWED_MODES
 
 
 def model_fingerprint(model: Model) -> dict[str, Any]:
@@ -34,7 +33,7 @@ def arm_fingerprint(arm: Arm, sherlock: Sherlock) -> dict[str, Any]:
         fields["generator"] = model_fingerprint(Model(sherlock.generator.engine, profile))
     if strategy.mode == "auto" and profile.auto:
         fields["policy"] = profile.auto.model_dump(mode="json", exclude_defaults=True)
-    if sherlock.verifier and (strategy.mode in (*REVIEWED_MODES, "auto") or strategy.verified_only):
+    if sherlock.verifier and (strategy.needs_verifier or strategy.mode == "auto"):
         fields["verifier"] = model_fingerprint(sherlock.verifier)
     return fields
 
