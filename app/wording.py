@@ -1,7 +1,7 @@
 """How the terminal and the playground put a trace's codes into words."""
 
-from sherlock_infer.strategy import Mode
-from sherlock_infer.trace import AttemptKind, FinishReason, StopReason, Verdict
+from sherlock_infer.core.strategy import Mode
+from sherlock_infer.core.trace import AttemptKind, FinishReason, StopReason, Verdict
 
 MODES: dict[Mode, str] = {
     "auto": "Spends more work only where it is likely to help.",

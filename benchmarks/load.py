@@ -18,7 +18,7 @@ from PIL import Image
 
 from benchmarks.gateway.photos import photos
 from benchmarks.gateway.rig import CHAT, Process, Rig, at_once, chat_body, print_table, rig
-from sherlock_infer.images import data_url
+from sherlock_infer.media.picture import data_url
 
 _MEMORY_CAP_MB = 1024
 _TWO_ROUNDS = {"rounds": 1, "select": "last"}

@@ -19,9 +19,9 @@ from benchmarks.workloads import MAX_TOKENS, ROUNDS, Case
 from sherlock_infer import Question, Sherlock, Strategy, connect
 from sherlock_infer.engines import Session
 from sherlock_infer.engines.launch.command import SPECULATION_FLAGS
-from sherlock_infer.images import Picture
-from sherlock_infer.model import Model
-from sherlock_infer.prompts import correction_prompt, direct_prompt
+from sherlock_infer.engines.model import Model
+from sherlock_infer.media.picture import Picture
+from sherlock_infer.profiles.prompts import correction_prompt, direct_prompt
 
 Side = Callable[[Case], Awaitable[list[str]]]
 """Answers a case, and returns each round's text."""

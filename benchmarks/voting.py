@@ -21,9 +21,9 @@ from sherlock_infer import Question, Sherlock, Strategy, connect
 from sherlock_infer.answers import final_answer
 from sherlock_infer.engines import Session
 from sherlock_infer.evaluation import read_rows
-from sherlock_infer.evaluation.benchmarks import find_benchmark
+from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
 from sherlock_infer.evaluation.statistics import wilson
-from sherlock_infer.prompts import direct_prompt
+from sherlock_infer.profiles.prompts import direct_prompt
 
 Side = Callable[[Question], Awaitable[str]]
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from sherlock_infer.connection import EngineOptions, connect
-from sherlock_infer.conversation import Question, Turn
+from sherlock_infer.core.events import Event
+from sherlock_infer.core.question import Question, Turn
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Attempt, Review, Trace
 from sherlock_infer.errors import EngineError, InputError, SetupError, SherlockError
-from sherlock_infer.events import Event
-from sherlock_infer.media import ImageSource
+from sherlock_infer.media.loading import ImageSource
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Attempt, Review, Trace
 
 __all__ = [
     "Attempt",

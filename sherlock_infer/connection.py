@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.engines import CACHE_MB, Engine
 from sherlock_infer.engines.launch import (
     Placement,
@@ -18,9 +19,8 @@ from sherlock_infer.engines.launch import (
     place_models,
     weights_profile,
 )
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import SetupError
-from sherlock_infer.limits import Limits
-from sherlock_infer.model import Model
 from sherlock_infer.profiles import Profile, find_profile, load_profile
 from sherlock_infer.profiles.released import with_released_template
 from sherlock_infer.sherlock import Sherlock

@@ -6,18 +6,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from sherlock_infer import prompts
-from sherlock_infer.checks import check_question, check_strategy
-from sherlock_infer.conversation import Question
+from sherlock_infer.core.events import Event, Result
+from sherlock_infer.core.limits import Limits
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.strategy import MODES, REVIEWED_MODES, Mode, Strategy
+from sherlock_infer.core.trace import Trace
+from sherlock_infer.core.validation import check_question, check_strategy
 from sherlock_infer.engines import Session
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
-from sherlock_infer.events import Event, Result
-from sherlock_infer.limits import Limits
-from sherlock_infer.media import ImageSource, MediaLoader, local_source
+from sherlock_infer.media.loading import ImageSource, MediaLoader, local_source
 from sherlock_infer.method.solve import solve
-from sherlock_infer.model import Model
-from sherlock_infer.strategy import MODES, REVIEWED_MODES, Mode, Strategy
-from sherlock_infer.trace import Trace
+from sherlock_infer.profiles import prompts
 
 
 class Sherlock:

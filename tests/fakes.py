@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from sherlock_infer.core.trace import Usage
 from sherlock_infer.engines import Completion, EngineInfo
-from sherlock_infer.images import Picture
-from sherlock_infer.model import Model
+from sherlock_infer.engines.model import Model
+from sherlock_infer.media.picture import Picture
 from sherlock_infer.profiles import load_profile
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.trace import Usage
 
 
 @dataclass

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from sherlock_infer import EngineOptions, Sherlock, connect
 from sherlock_infer.engines.launch import Placement, place_models, serve_arguments, supervised
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import SetupError
-from sherlock_infer.model import Model
 from sherlock_infer.profiles import PROFILE_FILE, load_profile
 from training.progress import say
 from training.settings import Machine, Settings

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from sherlock_infer.app.cli import ask, batch, calibrate, evaluate, prompts, serve
-from sherlock_infer.app.cli.rounds import inert
+from sherlock_infer.app.cli.rounds import escaped
 from sherlock_infer.errors import SherlockError
 
 cli = typer.Typer(
@@ -26,4 +26,4 @@ def main() -> None:
     try:
         cli()
     except (SherlockError, OSError) as error:
-        sys.exit(f"error: {inert(' '.join(str(error).split())).plain}")
+        sys.exit(f"error: {escaped(' '.join(str(error).split())).plain}")

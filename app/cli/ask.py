@@ -9,15 +9,15 @@ from typing import Annotated
 
 import typer
 
+from sherlock_infer.app.cli.display import RunDisplay
 from sherlock_infer.app.cli.options import expand
-from sherlock_infer.app.cli.story import Story
-from sherlock_infer.checks import check_question, check_strategy
 from sherlock_infer.connection import EngineOptions, connect
-from sherlock_infer.conversation import Question
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Trace
+from sherlock_infer.core.validation import check_question, check_strategy
 from sherlock_infer.errors import InputError
-from sherlock_infer.media import MediaLoader, local_source
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Trace
+from sherlock_infer.media.loading import MediaLoader, local_source
 
 _INTERRUPTED = 130
 
@@ -44,8 +44,8 @@ def ask(
         raise InputError(f"The question comes last: sherlock-infer ask {text} 'What is this?'")
     with asyncio.Runner() as runner:
         try:
-            with Story(progress_only=as_json) as story:
-                work = _answer(images or [], text, draft, engine, strategy, story)
+            with RunDisplay(progress_only=as_json) as display:
+                work = _answer(images or [], text, draft, engine, strategy, display)
                 trace = runner.get_loop().run_until_complete(work)
         except KeyboardInterrupt:
             # A download or a forward pass cannot be stopped in its thread, and none needs saving.
@@ -61,11 +61,11 @@ async def _answer(
     draft: str | None,
     engine: EngineOptions,
     strategy: Strategy,
-    story: Story,
+    display: RunDisplay,
 ) -> Trace:
     # Whatever can be refused is, before a model loads.
     check_strategy(strategy, engine, engine.has_verifier)
-    story.wait_for("Reading the images")
+    display.wait_for("Reading the images")
     engine.check("images", len(images))
     at_full_size = MediaLoader(engine, sys.maxsize, engine.allow_media_host)
     originals = [
@@ -73,12 +73,12 @@ async def _answer(
         for number, image in enumerate(images, start=1)
     ]
     check_question(Question(text, tuple(originals), draft=draft), strategy)
-    story.wait_for("Connecting to the backend" if engine.backend else "Loading the model")
+    display.wait_for("Connecting to the backend" if engine.backend else "Loading the model")
     async with connect(engine) as sherlock:
-        story.wait_for("Working")
+        display.wait_for("Working")
         pictures = [await sherlock.media.load(original.pixels) for original in originals]
         question = Question(text, tuple(pictures), draft=draft)
-        return await sherlock.run(question, strategy, on_event=story.tell)
+        return await sherlock.run(question, strategy, on_event=display.show)
 
 
 def _names_an_image(text: str) -> bool:

@@ -8,14 +8,14 @@ from rich.console import Console
 
 from sherlock_infer.app.cli.options import expand
 from sherlock_infer.app.cli.progress import progress_bar, run_resumable
-from sherlock_infer.app.cli.rounds import inert
-from sherlock_infer.checks import check_strategy
+from sherlock_infer.app.cli.rounds import escaped
 from sherlock_infer.connection import EngineOptions, connect
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.validation import check_strategy
 from sherlock_infer.errors import InputError
-from sherlock_infer.strategy import Strategy
 
 if TYPE_CHECKING:
-    from sherlock_infer.evaluation.batch import BatchReport
+    from sherlock_infer.batch import BatchReport
 
 _FAILURES_SHOWN = 5
 
@@ -35,8 +35,8 @@ def batch(
     ] = 8,
 ) -> None:
     """Answer every row of a file. Run it again to resume, or to retry the rows that failed."""
+    from sherlock_infer.batch import run_batch
     from sherlock_infer.evaluation import read_rows
-    from sherlock_infer.evaluation.batch import run_batch
 
     check_strategy(strategy, engine, engine.has_verifier)
     rows = read_rows(source)
@@ -45,17 +45,17 @@ def batch(
 
     async def work() -> "BatchReport":
         async with connect(engine) as sherlock:
-            with progress_bar(inert(source.name).plain) as show:
+            with progress_bar(escaped(source.name).plain) as show:
                 return await run_batch(
                     sherlock, rows, strategy, output, concurrency=concurrency, on_progress=show
                 )
 
     report, console = run_resumable(work()), Console(stderr=True, soft_wrap=True)
     for failure in report.failed[:_FAILURES_SHOWN]:
-        console.print(inert(f"Failed: {failure.id}: {failure.error}", "yellow"))
+        console.print(escaped(f"Failed: {failure.id}: {failure.error}", "yellow"))
     resumed = f" ({report.resumed} in an earlier run)" if report.resumed else ""
     console.print(
-        inert(f"{report.answered} answered{resumed}, {len(report.failed)} failed: {output}")
+        escaped(f"{report.answered} answered{resumed}, {len(report.failed)} failed: {output}")
     )
     if not report.answered:
         raise typer.Exit(1)

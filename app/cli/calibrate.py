@@ -28,8 +28,7 @@ def calibrate(
     """Fit `auto`'s policy and the confidence model from an evaluation, and write a profile."""
     from rich.console import Console
 
-    from sherlock_infer import calibration
-    from sherlock_infer.evaluation import load_run
+    from sherlock_infer.evaluation import calibration, load_run
 
     with Console(stderr=True).status("Replaying policies"):
         result = calibration.calibrate(load_run(folder), budget)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from sherlock_infer.app.cli.options import expand
 from sherlock_infer.connection import EngineOptions
-from sherlock_infer.strategy import Options
+from sherlock_infer.core.strategy import Options
 
 
 class EvalOptions(BaseModel):

@@ -9,14 +9,16 @@ import typer
 from sherlock_infer.app.cli.evaluate import EvalOptions
 from sherlock_infer.app.cli.progress import progress_bar, run_resumable
 from sherlock_infer.app.cli.scores import show_scores
-from sherlock_infer.checks import check_strategy
 from sherlock_infer.connection import EngineOptions, connect
+from sherlock_infer.core.strategy import Options
+from sherlock_infer.core.validation import check_strategy
+from sherlock_infer.datasets import downloads
+from sherlock_infer.datasets.rows import Row
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError, SetupError
 from sherlock_infer.evaluation import (
     Arm,
     StoredRun,
-    benchmarks,
-    downloads,
     parse_arms,
     read_rows,
     runner,
@@ -24,11 +26,9 @@ from sherlock_infer.evaluation import (
     write_report,
 )
 from sherlock_infer.evaluation.fragility import probe_fragility
-from sherlock_infer.evaluation.rows import Row
-from sherlock_infer.evaluation.rules import Benchmark
-from sherlock_infer.model import Model
+from sherlock_infer.evaluation.scoring import benchmarks
+from sherlock_infer.evaluation.scoring.rules import Benchmark
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import Options
 
 _REPORT_NEEDS = ("jinja2", "matplotlib", "scipy")
 _REMOTE_CONCURRENCY = 16

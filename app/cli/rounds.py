@@ -1,13 +1,13 @@
-"""Attempts, reviews and results as terminal text. A model's words enter only through `inert`."""
+"""Attempts, reviews and results as terminal text. A model's words enter only through `escaped`."""
 
 import re
 from difflib import SequenceMatcher
 
 from rich.text import Text
 
-from sherlock_infer import sections
+from sherlock_infer.answers import sections
 from sherlock_infer.app import wording
-from sherlock_infer.trace import Attempt, AttemptKind, Review, Trace, Usage
+from sherlock_infer.core.trace import Attempt, AttemptKind, Review, Trace, Usage
 
 # What a terminal would obey, or use to reorder a line, instead of showing.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,7 +16,7 @@ _FIRST_TAG = re.compile(f"<(?:{'|'.join(sections.NAMES).upper()})>")
 _VERDICT_STYLES = {"yes": "bold green", "no": "bold red", "unknown": "bold yellow"}
 
 
-def inert(text: str, style: str = "") -> Text:
+def escaped(text: str, style: str = "") -> Text:
     """Never read as markup, and with control characters spelled out."""
     lines = text.replace("\r\n", "\n")
     return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], lines), style)
@@ -35,7 +35,7 @@ def sectioned(text: str, draft: str | None = None) -> Text:
     shown = []
     for name, body in (dict.fromkeys(before or (), "") | _parts(text)).items():
         label = Text(f"{name.capitalize()}: " if name else "", "bold")
-        words = inert(body) if before is None else word_diff(before.get(name, ""), body)
+        words = escaped(body) if before is None else word_diff(before.get(name, ""), body)
         shown.append(Text.assemble(label, words))
     return Text("\n").join(shown)
 
@@ -48,11 +48,11 @@ def word_diff(old: str, new: str) -> Text:
         if change in ("delete", "replace"):
             gap = " " if diff and not diff.plain[-1].isspace() else ""
             diff += Text.assemble(
-                gap, inert("".join(before[start:end]).rstrip(), "red strike"), " "
+                gap, escaped("".join(before[start:end]).rstrip(), "red strike"), " "
             )
         style = "" if change == "equal" else "green underline"
         words = "".join(after[new_start:new_end])
-        diff += inert(words.rstrip(), style) + inert(words[len(words.rstrip()) :])
+        diff += escaped(words.rstrip(), style) + escaped(words[len(words.rstrip()) :])
     return diff
 
 
@@ -71,7 +71,7 @@ def review_block(index: int, attempt: Attempt, review: Review) -> Text:
     notes = [_name(index, attempt), _cost(review.usage, review.seconds)]
     heading = _heading(wording.VERDICTS[review.verdict], _VERDICT_STYLES[review.verdict], notes)
     body = f"The review failed: {review.error}" if review.error else review.critique
-    return Text.assemble(heading, inert(body, "italic"), "\n")
+    return Text.assemble(heading, escaped(body, "italic"), "\n")
 
 
 def result_block(trace: Trace) -> Text:
@@ -97,7 +97,7 @@ def result_block(trace: Trace) -> Text:
         attempt_block(0, trace.second_opinion) + "\n" if trace.second_opinion else "",
         ("\n".join(lines) + "\n\n", "dim"),
         _heading("Answer", "bold green", notes),
-        inert(trace.answer, "bold"),
+        escaped(trace.answer, "bold"),
     )
 
 

@@ -12,7 +12,7 @@ _SHUTTING_DOWN = "The server is shutting down. Send the request again."
 
 
 @dataclass(eq=False)
-class Ticket:
+class Reservation:
     interrupt: Callable[[SherlockError], None]
     held_bytes: int = 0
 
@@ -23,33 +23,33 @@ class Admission:
         self.running = 0
         self.held_bytes = 0
         self.draining = False
-        self._tickets: set[Ticket] = set()
+        self._reservations: set[Reservation] = set()
         self._slots = asyncio.Semaphore(settings.max_concurrency)
 
     @property
     def waiting(self) -> int:
-        return len(self._tickets) - self.running
+        return len(self._reservations) - self.running
 
     @contextmanager
-    def admit(self, ticket: Ticket) -> Iterator[None]:
+    def admit(self, reservation: Reservation) -> Iterator[None]:
         """Refuses before the body is read, so that overload costs next to nothing."""
         if self.draining:
             raise SherlockError(_SHUTTING_DOWN, code="shutting_down")
-        if len(self._tickets) >= self.settings.max_concurrency + self.settings.max_queue:
+        if len(self._reservations) >= self.settings.max_concurrency + self.settings.max_queue:
             raise _busy(f"its queue of {self.settings.max_queue} is full (--max-queue)")
-        self._tickets.add(ticket)
+        self._reservations.add(reservation)
         try:
             yield
         finally:
-            self._tickets.remove(ticket)
-            self.held_bytes -= ticket.held_bytes
+            self._reservations.remove(reservation)
+            self.held_bytes -= reservation.held_bytes
 
-    def hold(self, ticket: Ticket, size: int) -> None:
+    def hold(self, reservation: Reservation, size: int) -> None:
         """Count `size` more bytes against the request. One request alone always fits."""
-        ticket.held_bytes += size
+        reservation.held_bytes += size
         self.held_bytes += size
         limit = self.settings.max_memory_mb
-        if size > 0 and self.held_bytes > max(limit << 20, ticket.held_bytes):
+        if size > 0 and self.held_bytes > max(limit << 20, reservation.held_bytes):
             raise _busy(f"open requests hold {limit} MB (--max-memory-mb)")
 
     @asynccontextmanager
@@ -67,8 +67,8 @@ class Admission:
             self._slots.release()
 
     def interrupt_all(self) -> None:
-        for ticket in self._tickets:
-            ticket.interrupt(SherlockError(_SHUTTING_DOWN, code="shutting_down"))
+        for reservation in self._reservations:
+            reservation.interrupt(SherlockError(_SHUTTING_DOWN, code="shutting_down"))
 
 
 def _busy(reason: str) -> SherlockError:

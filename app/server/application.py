@@ -14,15 +14,15 @@ from sherlock_infer.app.server import documentation, routes
 from sherlock_infer.app.server.admission import Admission
 from sherlock_infer.app.server.errors import error_response
 from sherlock_infer.app.server.exchange import Service
-from sherlock_infer.app.server.gate import Gate
-from sherlock_infer.app.server.metrics import Metrics
+from sherlock_infer.app.server.middleware import RequestMiddleware
 from sherlock_infer.app.server.settings import ServerSettings
+from sherlock_infer.app.server.telemetry.metrics import Metrics
+from sherlock_infer.core.strategy import MODES
 from sherlock_infer.errors import InputError
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import MODES
 
 if TYPE_CHECKING:
-    from sherlock_infer.app.server.spans import Tracing
+    from sherlock_infer.app.server.telemetry.spans import Tracing
 
 
 def create_app(
@@ -44,7 +44,7 @@ def create_app(
     app.state.service = Service(sherlock, settings, admission, metrics, tracing)
     app.include_router(routes.router)
     app.include_router(playground.router)
-    app.add_middleware(Gate, settings=settings, metrics=metrics)
+    app.add_middleware(RequestMiddleware, settings=settings, metrics=metrics)
     if settings.cors_origin:
         app.add_middleware(
             CORSMiddleware,

@@ -10,8 +10,8 @@ from python_multipart.exceptions import FormParserError
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import InputError, SherlockError
-from sherlock_infer.limits import Limits
 from sherlock_infer.media.sizes import check_bytes, max_bytes
 
 UPLOAD_SECONDS = 120.0

@@ -6,12 +6,12 @@ from PIL import Image
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from sherlock_infer.app.server.chat import ChatRequest
 from sherlock_infer.app.server.errors import ErrorEnvelope
-from sherlock_infer.app.server.responses import ResponsesRequest
+from sherlock_infer.app.server.openai.chat import ChatRequest
+from sherlock_infer.app.server.openai.responses import ResponsesRequest
 from sherlock_infer.app.server.typed import TypedRequest
-from sherlock_infer.images import Picture
-from sherlock_infer.trace import Trace
+from sherlock_infer.core.trace import Trace
+from sherlock_infer.media.picture import Picture
 
 _REFERENCE = "#/components/schemas/{model}"
 _MODELS: tuple[type[BaseModel], ...] = (

@@ -12,25 +12,25 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from sherlock_infer.app.server.admission import Admission, Ticket
+from sherlock_infer.app.server.admission import Admission, Reservation
 from sherlock_infer.app.server.bodies import client_disconnected, read_fields
 from sherlock_infer.app.server.errors import JsonResponse, error_response
-from sherlock_infer.app.server.gate import Visit
 from sherlock_infer.app.server.job import Job
-from sherlock_infer.app.server.logs import unexpected
 from sherlock_infer.app.server.messages import load_question
-from sherlock_infer.app.server.metrics import Metrics
+from sherlock_infer.app.server.middleware import RequestContext
 from sherlock_infer.app.server.settings import ServerSettings
 from sherlock_infer.app.server.sse import EventStream
-from sherlock_infer.conversation import Question
+from sherlock_infer.app.server.telemetry.logs import unexpected
+from sherlock_infer.app.server.telemetry.metrics import Metrics
+from sherlock_infer.core.events import Event, Text
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.trace import Trace
 from sherlock_infer.engines import Session
 from sherlock_infer.errors import ContextOverflow, DeadlineExceeded, SherlockError
-from sherlock_infer.events import Event, Text
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.trace import Trace
 
 if TYPE_CHECKING:
-    from sherlock_infer.app.server.spans import Tracing
+    from sherlock_infer.app.server.telemetry.spans import Tracing
 
 _BODY_COPIES = 3
 """A body is in memory as bytes, as parsed text and as decoded base64."""
@@ -60,8 +60,8 @@ class Exchange(Response):
         self.request = request
         self.parse = parse
         self.service: Service = request.app.state.service
-        self.visit: Visit = request.scope["visit"]
-        self.ticket = Ticket(self._interrupt)
+        self.context: RequestContext = request.scope["context"]
+        self.reservation = Reservation(self._interrupt)
         self.arrived = time.monotonic()
         self.stream: EventStream | None = None
         self.has_output = False
@@ -70,7 +70,7 @@ class Exchange(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         tracing = self.service.tracing
-        with self.service.admission.admit(self.ticket):
+        with self.service.admission.admit(self.reservation):
             self.span = tracing.request(self.request.headers) if tracing else None
             self._work = asyncio.create_task(self._answer(send))
             try:
@@ -78,23 +78,23 @@ class Exchange(Response):
                 async with asyncio.timeout(_SEND_SECONDS):  # A client may never read its reply.
                     await self._reply(outcome, send)
             except TimeoutError:
-                self.visit.facts["error"] = client_disconnected().code
+                self.context.log_fields["error"] = client_disconnected().code
             finally:
                 if self._watcher:
                     self._watcher.cancel()
                 if self.stream:
                     self.stream.abandon()
                 if self.span:
-                    self.span.end({"id": self.visit.id, **self.visit.facts})
+                    self.span.end({"id": self.context.id, **self.context.log_fields})
                 vars(self).clear()  # Its cycles would keep the images until the next collection.
 
     async def _answer(self, send: Send) -> list[Trace]:
         sherlock, admission = self.service.sherlock, self.service.admission
-        hold = partial(admission.hold, self.ticket)
+        hold = partial(admission.hold, self.reservation)
         fields = await read_fields(self.request, sherlock.limits, lambda n: hold(n * _BODY_COPIES))
         self._watcher = asyncio.create_task(self._watch_for_hang_up())
-        self.job = job = self.parse(fields, sherlock, self.visit.id)
-        self.visit.facts["mode"] = job.strategies[0].mode
+        self.job = job = self.parse(fields, sherlock, self.context.id)
+        self.context.log_fields["mode"] = job.strategies[0].mode
         question = await self._load(job)
         if job.stream:
             self.stream = EventStream(send, self.service.settings.heartbeat_seconds)
@@ -113,7 +113,7 @@ class Exchange(Response):
             job.turns,
             job.options.draft,
             sherlock.media,
-            lambda picture: self.service.admission.hold(self.ticket, picture.memory_bytes),
+            lambda picture: self.service.admission.hold(self.reservation, picture.memory_bytes),
         )
         sherlock.check(question, job.strategies[0])
         return question
@@ -124,7 +124,9 @@ class Exchange(Response):
                 self.service.sherlock.run(
                     question,
                     strategy,
-                    session=Session(self.visit.caller, self.visit.id + f"-{choice}" * (choice > 0)),
+                    session=Session(
+                        self.context.caller, self.context.id + f"-{choice}" * (choice > 0)
+                    ),
                     deadline=round(self._seconds_left(), 2),
                     on_event=partial(self._observe, choice),
                 )
@@ -163,17 +165,17 @@ class Exchange(Response):
         except SherlockError as error:
             failure = error.with_traceback(None)
         except Exception as error:
-            failure = unexpected(error, self.visit.id)
+            failure = unexpected(error, self.context.id)
         else:
             for trace in traces:
                 self.service.metrics.answered(trace)
-            self.visit.facts |= {
+            self.context.log_fields |= {
                 "stop_reason": traces[0].stop_reason,
                 "attempts": sum(len(trace.attempts) for trace in traces),
                 "tokens": sum(trace.usage.total_tokens for trace in traces),
             }
             return traces
-        self.visit.facts["error"] = failure.code
+        self.context.log_fields["error"] = failure.code
         return failure
 
     async def _reply(self, outcome: list[Trace] | SherlockError, send: Send) -> None:

@@ -8,10 +8,10 @@ import orjson
 from pydantic import Field
 
 from sherlock_infer.app.server.messages import RawTurn
+from sherlock_infer.core.events import Event
+from sherlock_infer.core.strategy import Mode, Options, Strategy
+from sherlock_infer.core.trace import Trace
 from sherlock_infer.errors import InputError, SherlockError
-from sherlock_infer.events import Event
-from sherlock_infer.strategy import Mode, Options, Strategy
-from sherlock_infer.trace import Trace
 
 _MOST_TOKENS = 2**24
 

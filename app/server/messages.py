@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from sherlock_infer.app.server.errors import unsupported
-from sherlock_infer.conversation import Question, Role, Turn
+from sherlock_infer.core.question import Question, Role, Turn
 from sherlock_infer.errors import InputError
-from sherlock_infer.images import Picture
-from sherlock_infer.media import MediaLoader
+from sherlock_infer.media.loading import MediaLoader
+from sherlock_infer.media.picture import Picture
 
 _ROLES: dict[str, Role] = {
     "system": "system",

@@ -14,13 +14,13 @@ from fastapi import FastAPI
 
 from sherlock_infer.app.server.admission import Admission
 from sherlock_infer.app.server.application import create_app
-from sherlock_infer.app.server.logs import configure_logs, log
 from sherlock_infer.app.server.settings import ServerSettings
+from sherlock_infer.app.server.telemetry.logs import configure_logs, log
 from sherlock_infer.connection import EngineOptions, connect
 from sherlock_infer.errors import SetupError
 
 if TYPE_CHECKING:
-    from sherlock_infer.app.server.spans import Tracing
+    from sherlock_infer.app.server.telemetry.spans import Tracing
 
 _GOODBYE_SECONDS = 2
 """After the drain, for telling the clients that are left."""
@@ -115,7 +115,7 @@ async def _serve(
 
 def _tracing(endpoint: str) -> "Tracing":
     try:
-        from sherlock_infer.app.server.spans import Tracing
+        from sherlock_infer.app.server.telemetry.spans import Tracing
     except ModuleNotFoundError as error:
         raise SetupError(
             "--otlp-endpoint needs the `otel` extra, which is not installed."

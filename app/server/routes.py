@@ -10,14 +10,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
 from sherlock_infer.app.server import documentation as docs
-from sherlock_infer.app.server.chat import parse_chat
 from sherlock_infer.app.server.errors import JsonResponse
 from sherlock_infer.app.server.exchange import Exchange, Service
-from sherlock_infer.app.server.openai_request import mode_of, model_names
-from sherlock_infer.app.server.responses import parse_responses
+from sherlock_infer.app.server.openai.chat import parse_chat
+from sherlock_infer.app.server.openai.request import mode_of, model_names
+from sherlock_infer.app.server.openai.responses import parse_responses
 from sherlock_infer.app.server.typed import parse_typed
-from sherlock_infer.model import Model
-from sherlock_infer.strategy import Mode
+from sherlock_infer.core.strategy import Mode
+from sherlock_infer.engines.model import Model
 
 _HEALTH_SECONDS = 4.0
 

@@ -11,11 +11,11 @@ from sherlock_infer.app.server.errors import envelope
 from sherlock_infer.app.server.job import Job, RequestOptions, strategy_of
 from sherlock_infer.app.server.messages import Bounded, Message, RawTurn, raw_turns
 from sherlock_infer.app.server.sse import frame
+from sherlock_infer.core.events import Event, Result
+from sherlock_infer.core.strategy import Mode
+from sherlock_infer.core.trace import Trace
 from sherlock_infer.errors import InputError, SherlockError
-from sherlock_infer.events import Event, Result
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import Mode
-from sherlock_infer.trace import Trace
 
 _Image = str | SkipJsonSchema[bytes]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sherlock_infer.conversation import Prompt
+from sherlock_infer.core.question import Prompt
 
 
 class Forcing:

@@ -12,13 +12,13 @@ from PIL import Image
 from benchmarks.embedded.forcing import Forcing, plain_inputs
 from benchmarks.workloads import MAX_TOKENS, ROUNDS, Case
 from sherlock_infer import Event, Question, Sherlock, Strategy
-from sherlock_infer.conversation import Prompt
+from sherlock_infer.core.events import AttemptStarted
+from sherlock_infer.core.question import Prompt
 from sherlock_infer.engines import Session
-from sherlock_infer.events import AttemptStarted
-from sherlock_infer.images import Picture
-from sherlock_infer.model import Model
+from sherlock_infer.engines.model import Model
+from sherlock_infer.media.picture import Picture
 from sherlock_infer.profiles import Profile, find_profile
-from sherlock_infer.prompts import correction_prompt, direct_prompt
+from sherlock_infer.profiles.prompts import correction_prompt, direct_prompt
 
 _WARM_UP = Question("What is this?", (Picture(Image.effect_noise((640, 480), 64).convert("RGB")),))
 

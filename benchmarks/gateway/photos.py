@@ -6,7 +6,7 @@ from functools import cache
 
 from PIL import Image
 
-from sherlock_infer.images import data_url
+from sherlock_infer.media.picture import data_url
 
 _FIELD = (2400, 1800)
 _OPTIONS: dict[str, dict[str, int]] = {"JPEG": {"quality": 92}, "PNG": {}}

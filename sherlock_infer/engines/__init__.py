@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from sherlock_infer.conversation import Prompt
-from sherlock_infer.trace import Usage
+from sherlock_infer.core.question import Prompt
+from sherlock_infer.core.trace import Usage
 
 CACHE_MB = 512
 """For the embedded engine's encoded images. It keeps the default model's process under 5 GB."""

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from sherlock_infer.conversation import Prompt
+from sherlock_infer.core.question import Prompt
 from sherlock_infer.engines import Completion, Engine, Sampling, Session
 from sherlock_infer.errors import EngineError, EngineUnavailable
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from sherlock_infer.core.strategy import MODES, Options, Strategy
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
 from sherlock_infer.method.auto import exploring
-from sherlock_infer.model import Model
 from sherlock_infer.profiles import Profile
-from sherlock_infer.strategy import MODES, Options, Strategy
 
 BASELINE = "direct"
 """The greedy direct answer, which every other arm is measured against."""

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from sherlock_infer.datasets.rows import Row
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.arms import Arm
-from sherlock_infer.evaluation.rows import Row
-from sherlock_infer.model import Model
 from sherlock_infer.sherlock import Sherlock
 
 

@@ -8,22 +8,23 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from sherlock_infer import prompts, sections
+from sherlock_infer.answers import sections
 from sherlock_infer.answers.prose import sentences
+from sherlock_infer.datasets.rows import Row
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.arms import BASELINE
-from sherlock_infer.evaluation.benchmarks import find_benchmark
 from sherlock_infer.evaluation.fingerprints import check_unchanged
-from sherlock_infer.evaluation.journal import open_journal, read_journal
-from sherlock_infer.evaluation.judge import falsify
-from sherlock_infer.evaluation.rows import Row
-from sherlock_infer.evaluation.scoring import Scorer
+from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
+from sherlock_infer.evaluation.scoring.judge import falsify
+from sherlock_infer.evaluation.scoring.scorer import Scorer
 from sherlock_infer.evaluation.store import StoredRun
-from sherlock_infer.evaluation.workers import OnProgress, for_each
 from sherlock_infer.method.calls import complete
-from sherlock_infer.model import Model
+from sherlock_infer.profiles import prompts
 from sherlock_infer.sherlock import Sherlock
+from sherlock_infer.storage.journal import open_journal, read_journal
+from sherlock_infer.storage.workers import OnProgress, for_each
 
 PROBES_FILE = "fragility.jsonl"
 _REFLECTION = re.compile(r"\b(?:wait|however|(?:re|double-)?check(?:ing)?)\b", re.IGNORECASE)

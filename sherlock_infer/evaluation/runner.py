@@ -6,21 +6,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sherlock_infer.conversation import Question
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.datasets.rows import Row
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineUnavailable, SherlockError
 from sherlock_infer.evaluation.arms import Arm, with_baseline
-from sherlock_infer.evaluation.benchmarks import find_benchmark
 from sherlock_infer.evaluation.fingerprints import arm_fingerprint, check_rows, model_fingerprint
-from sherlock_infer.evaluation.journal import open_journal
-from sherlock_infer.evaluation.rows import Row
-from sherlock_infer.evaluation.rules import Benchmark
-from sherlock_infer.evaluation.scoring import Scorer
+from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
+from sherlock_infer.evaluation.scoring.rules import Benchmark
+from sherlock_infer.evaluation.scoring.scorer import Scorer
 from sherlock_infer.evaluation.sharing import SharedWork
 from sherlock_infer.evaluation.store import TRACES_FILE, Outcome, Settings, StoredRun, begin_run
-from sherlock_infer.evaluation.workers import OnProgress, for_each, is_finished
-from sherlock_infer.model import Model
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import Strategy
+from sherlock_infer.storage.journal import open_journal
+from sherlock_infer.storage.workers import OnProgress, for_each, is_finished
 
 
 async def evaluate(

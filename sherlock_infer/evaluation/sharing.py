@@ -5,12 +5,12 @@ from collections.abc import AsyncGenerator, Hashable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from sherlock_infer.conversation import Prompt, Question
+from sherlock_infer.core.question import Prompt, Question
+from sherlock_infer.core.trace import Trace, Usage
 from sherlock_infer.engines import Completion, Engine, Sampling, Session
+from sherlock_infer.engines.model import Model
 from sherlock_infer.evaluation.arms import Arm
-from sherlock_infer.model import Model
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.trace import Trace, Usage
 
 
 @dataclass

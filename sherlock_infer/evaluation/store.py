@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from sherlock_infer.core.trace import Trace
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.fingerprints import check_unchanged
-from sherlock_infer.evaluation.journal import read_journal, write_atomically
 from sherlock_infer.profiles import PROFILE_FILE, Profile, load_profile, save_profile
-from sherlock_infer.trace import Trace
+from sherlock_infer.storage.journal import read_journal, write_atomically
 
 SETTINGS_FILE = "run.json"
 TRACES_FILE = "traces.jsonl"

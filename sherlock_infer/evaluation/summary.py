@@ -7,12 +7,12 @@ from statistics import fmean
 from typing import Any
 
 from sherlock_infer.answers.notation import folded
+from sherlock_infer.core.strategy import Options
 from sherlock_infer.evaluation import statistics
 from sherlock_infer.evaluation.arms import BASELINE
 from sherlock_infer.evaluation.fragility import load_probes
 from sherlock_infer.evaluation.statistics import Scored
 from sherlock_infer.evaluation.store import Outcome, StoredRun
-from sherlock_infer.strategy import Options
 
 Summary = dict[str, Any]
 

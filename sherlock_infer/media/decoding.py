@@ -9,7 +9,13 @@ from dataclasses import dataclass
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from sherlock_infer.errors import InputError
-from sherlock_infer.images import MIN_EDGE, FilePicture, Picture, shrunk_size, turn_to_upright
+from sherlock_infer.media.picture import (
+    MIN_EDGE,
+    FilePicture,
+    Picture,
+    shrunk_size,
+    turn_to_upright,
+)
 from sherlock_infer.media.stripping import bare_jpeg, bare_png
 
 # Pillow's other readers include rarely audited ones, and one that runs Ghostscript.

@@ -9,8 +9,8 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import InputError
-from sherlock_infer.limits import Limits
 from sherlock_infer.media.sizes import check_bytes
 
 TIMEOUT_SECONDS = 20.0

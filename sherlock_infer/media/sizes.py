@@ -1,7 +1,7 @@
 """One limit in bytes, for request bodies, files and downloads."""
 
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import InputError
-from sherlock_infer.limits import Limits
 
 
 def max_bytes(limits: Limits) -> int:

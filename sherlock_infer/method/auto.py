@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Attempt, StopReason
+from sherlock_infer.media.views import VIEWS
 from sherlock_infer.method.evidence import answer_groups, is_prose, lead, probability, weight
 from sherlock_infer.method.loop import refine
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.vote import vote
 from sherlock_infer.profiles import Policy, Profile
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Attempt, StopReason
-from sherlock_infer.views import VIEWS
 
 
 def policy_for(profile: Profile, has_verifier: bool) -> Policy:

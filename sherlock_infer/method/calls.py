@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
-from sherlock_infer import sections
-from sherlock_infer.conversation import Prompt
+from sherlock_infer.answers import sections
+from sherlock_infer.core.question import Prompt
+from sherlock_infer.core.trace import Attempt, Usage
 from sherlock_infer.engines import Completion, Engine, Sampling, Session
 from sherlock_infer.errors import EngineError
-from sherlock_infer.trace import Attempt, Usage
 
 _LOOP_WINDOW = 64
 """Pieces of text in which to look for a repeated closing tag."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sherlock_infer.answers import final_answer, same_answer
+from sherlock_infer.core.trace import Attempt
 from sherlock_infer.profiles.schema import ConfidenceModel
-from sherlock_infer.trace import Attempt
 
 _PROBABILITY_FLOOR = 1e-3
 

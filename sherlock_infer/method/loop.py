@@ -1,8 +1,8 @@
 """The main loop: answer, then review and correct until a rule says stop."""
 
+from sherlock_infer.core.trace import StopReason
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.stopping import stop_reason
-from sherlock_infer.trace import StopReason
 
 
 async def refine(run: Run) -> StopReason:

@@ -5,17 +5,19 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from sherlock_infer import prompts, sections, verdicts
-from sherlock_infer.conversation import Prompt, Question
+from sherlock_infer.answers import sections
+from sherlock_infer.checkers import verdicts
+from sherlock_infer.core.events import AttemptFinished, AttemptStarted, Event, Reviewed, Text
+from sherlock_infer.core.question import Prompt, Question
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Attempt, Review, Usage
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineError, InputError
-from sherlock_infer.events import AttemptFinished, AttemptStarted, Event, Reviewed, Text
+from sherlock_infer.media.views import View, seen_through
 from sherlock_infer.method.calls import complete, set_text, write_attempt
 from sherlock_infer.method.selection import is_greedy
-from sherlock_infer.model import Model
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Attempt, Review, Usage
-from sherlock_infer.views import View, seen_through
+from sherlock_infer.profiles import prompts
 
 
 @dataclass

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from sherlock_infer.answers import final_answer, same_answer
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Attempt
 from sherlock_infer.method.evidence import answer_groups, is_prose, probability, weight
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Attempt
 
 _SHORT_REPLY_TOKENS = 16
 

@@ -4,20 +4,20 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from sherlock_infer.conversation import Question
+from sherlock_infer.core.events import Event
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Attempt, StopReason, Trace
 from sherlock_infer.engines import Session
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import ContextOverflow, DeadlineExceeded, EngineError, InputError
-from sherlock_infer.events import Event
 from sherlock_infer.method import evidence
 from sherlock_infer.method.auto import auto, escalated, policy_for
 from sherlock_infer.method.loop import refine
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.selection import choose, needs_second_opinion
 from sherlock_infer.method.vote import vote
-from sherlock_infer.model import Model
 from sherlock_infer.profiles import Policy, Profile
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Attempt, StopReason, Trace
 
 
 async def solve(

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from sherlock_infer.answers import same_answer
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Attempt, StopReason
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Attempt, StopReason
 
 
 def stop_reason(attempts: Sequence[Attempt], strategy: Strategy) -> StopReason | None:

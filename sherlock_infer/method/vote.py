@@ -2,10 +2,10 @@
 
 import asyncio
 
+from sherlock_infer.core.trace import Attempt, StopReason
 from sherlock_infer.errors import EngineError
 from sherlock_infer.method.evidence import answer_groups, lead
 from sherlock_infer.method.run import Run
-from sherlock_infer.trace import Attempt, StopReason
 
 
 async def vote(run: Run) -> StopReason:

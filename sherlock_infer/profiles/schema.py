@@ -4,8 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from sherlock_infer.strategy import EarlyStop, Select
-from sherlock_infer.views import View
+from sherlock_infer.core.strategy import EarlyStop, Select
+from sherlock_infer.media.views import View
 
 _REQUIRED_SLOTS = {
     "direct": ("question",),

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 import pytest
 
 from sherlock_infer.evaluation import Row
-from sherlock_infer.evaluation.benchmarks import find_benchmark
+from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
 from tests.shared import DATA, needs_data
 
 

@@ -58,11 +58,11 @@ def test_piped_output_is_the_whole_story_in_plain_text(backend):
     flags = ["--mode", "verify", "--backend", backend.url, "--verifier-backend", "self"]
     done = ask(SALES, "Which is tallest?", *flags, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    story = [
+    display = [
         *("Round 0", "Reasoning: North is tallest.", "Verdict: wrong", "Look again."),
         *("Round 1", "Reasoning: South is tallest.", "Verdict: correct", "(verified)", "tokens"),
     ]
-    assert re.search(".*".join(map(re.escape, story)), done.stdout, re.DOTALL)
+    assert re.search(".*".join(map(re.escape, display)), done.stdout, re.DOTALL)
     assert done.stdout.endswith("Answer (from round 1; verified)\nSouth\n")
     assert "\x1b" not in done.stdout
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sherlock_infer import strategy, trace
 from sherlock_infer.app import wording
 from sherlock_infer.app.cli import rounds
+from sherlock_infer.core import strategy, trace
 from tests.fakes import ScriptedEngine, scripted
 
 quick = settings(derandomize=True, max_examples=100, deadline=None)

@@ -10,20 +10,20 @@ import pytest
 import torch
 from PIL import Image
 
-from sherlock_infer.conversation import Prompt, Question, Turn
+from sherlock_infer.core.question import Prompt, Question, Turn
+from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.engines.embedded import EmbeddedEngine
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
 from sherlock_infer.engines.embedded.packing import pack_linear_layers
 from sherlock_infer.engines.embedded.rendering import render
-from sherlock_infer.images import Picture
+from sherlock_infer.engines.model import Model
+from sherlock_infer.media.picture import Picture
+from sherlock_infer.media.views import seen_through
 from sherlock_infer.method.calls import complete
-from sherlock_infer.model import Model
 from sherlock_infer.profiles import load_profile
-from sherlock_infer.prompts import correction_prompt, direct_prompt
+from sherlock_infer.profiles.prompts import correction_prompt, direct_prompt
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.views import seen_through
 from tests.tiny_models import ARCHITECTURES, tiny_model
 
 ROOT = Path(__file__).parents[2]

@@ -11,7 +11,7 @@ import pytest
 import pytest_asyncio
 
 from sherlock_infer.connection import connect
-from sherlock_infer.conversation import Prompt, Turn
+from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Completion, Engine, Sampling, Session
 from sherlock_infer.errors import ContextOverflow, InputError
 from sherlock_infer.method.calls import complete

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack, aclosing
 import pytest
 
 from sherlock_infer.connection import connect
-from sherlock_infer.conversation import Prompt, Turn
+from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Sampling, Session, replicas
 from sherlock_infer.errors import EngineError, EngineUnavailable, InputError, SetupError
 from tests.engines.waiting import until

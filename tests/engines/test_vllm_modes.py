@@ -6,10 +6,10 @@ import uuid
 import pytest
 
 from sherlock_infer.connection import connect
-from sherlock_infer.conversation import Question
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.engines import Session
 from sherlock_infer.errors import InputError
-from sherlock_infer.strategy import Strategy
 from tests.engines.real import ON_VLLM, ONE_TILE, VLLM_URL
 from tests.fakes import plain_picture
 

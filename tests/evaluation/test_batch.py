@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from sherlock_infer import EngineError, InputError, Strategy, Trace
+from sherlock_infer.batch import run_batch
 from sherlock_infer.evaluation import read_rows
-from sherlock_infer.evaluation.batch import run_batch
 from tests.evaluation.samples import numbered_rows, png, read_jsonl, text_of, write_jsonl
 from tests.fake_backend import Answer, last_text
 from tests.fakes import Reply, ScriptedEngine, scripted

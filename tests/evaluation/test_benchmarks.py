@@ -6,9 +6,9 @@ from aiohttp.test_utils import TestServer
 from anyio import to_thread
 
 from sherlock_infer import InputError, SetupError
+from sherlock_infer.datasets.downloads import benchmark_file
 from sherlock_infer.evaluation import Row, read_rows, summarize
-from sherlock_infer.evaluation.benchmarks import find_benchmark
-from sherlock_infer.evaluation.downloads import benchmark_file
+from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
 from tests.evaluation.samples import encoded, run_modes, write_tsv
 from tests.fakes import ScriptedEngine, scripted
 

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from sherlock_infer import InputError
 from sherlock_infer.app.cli import cli
-from sherlock_infer.evaluation.benchmarks import PAPER
+from sherlock_infer.evaluation.scoring.benchmarks import PAPER
 from tests.evaluation.samples import encoded, write_jsonl, write_tsv
 from tests.servers import backend_in_thread
 

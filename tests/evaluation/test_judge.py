@@ -3,7 +3,7 @@ import pytest
 from sherlock_infer.errors import EngineUnavailable
 from sherlock_infer.evaluation import Row, summarize
 from sherlock_infer.evaluation.fragility import probe_fragility
-from sherlock_infer.evaluation.judge import grade
+from sherlock_infer.evaluation.scoring.judge import grade
 from tests.evaluation.samples import numbered_rows, run_modes
 from tests.fakes import Reply, ScriptedEngine, scripted, sectioned
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from sherlock_infer import EngineError, InputError, Strategy
+from sherlock_infer.core.strategy import Options
 from sherlock_infer.engines import EngineInfo
 from sherlock_infer.errors import EngineUnavailable
 from sherlock_infer.evaluation import evaluate, load_run, parse_arms
-from sherlock_infer.evaluation.journal import open_journal
 from sherlock_infer.profiles import Policy
-from sherlock_infer.strategy import Options
+from sherlock_infer.storage.journal import open_journal
 from tests.evaluation.samples import is_correction, numbered_rows, png, run_modes
 from tests.fakes import Reply, ScriptedEngine, scripted
 

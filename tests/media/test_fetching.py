@@ -7,10 +7,11 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import InputError
-from sherlock_infer.limits import Limits
-from sherlock_infer.media import MediaLoader, fetching
+from sherlock_infer.media import fetching
 from sherlock_infer.media.fetching import is_public
+from sherlock_infer.media.loading import MediaLoader
 from tests.media.pictures import quadrants, saved
 
 

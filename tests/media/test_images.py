@@ -12,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, PngImagePlugin
 
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import InputError
-from sherlock_infer.images import FilePicture, Picture
-from sherlock_infer.limits import Limits
-from sherlock_infer.media import MediaLoader, decoding, local_source
+from sherlock_infer.media import decoding
+from sherlock_infer.media.loading import MediaLoader, local_source
+from sherlock_infer.media.picture import FilePicture, Picture
 from tests.media.pictures import as_url, bytes_of, distance, png_declaring, quadrants, saved
 from tests.shared import DATA, needs_data
 

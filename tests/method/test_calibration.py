@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from sherlock_infer import InputError, Strategy
 from sherlock_infer.app.cli import cli
-from sherlock_infer.calibration import calibrate
-from sherlock_infer.calibration.search import choose_policy
 from sherlock_infer.evaluation import Arm, Row, evaluate
+from sherlock_infer.evaluation.calibration import calibrate
+from sherlock_infer.evaluation.calibration.search import choose_policy
 from sherlock_infer.method.auto import exploring
 from sherlock_infer.profiles import load_profile
 from tests.fakes import Reply, ScriptedEngine, scripted

@@ -4,8 +4,8 @@ from contextlib import aclosing
 import pytest
 
 from sherlock_infer import InputError, Question, Strategy, Trace, Turn
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import ContextOverflow, DeadlineExceeded, EngineError
-from sherlock_infer.limits import Limits
 from sherlock_infer.sherlock import Sherlock
 from tests.fakes import Reply, ScriptedEngine, plain_picture, scripted, sectioned, verdict
 

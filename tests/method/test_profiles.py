@@ -7,7 +7,7 @@ import pytest
 
 from sherlock_infer import Question, SetupError
 from sherlock_infer.profiles import PROFILE_FILE, find_profile, load_profile, released, save_profile
-from sherlock_infer.prompts import correction_prompt
+from sherlock_infer.profiles.prompts import correction_prompt
 
 STAND_IN = "Mend this.\n{Question}  \n{Example_Response}\nGo:\n"
 SCRIPT = f"raise SystemExit('executed')\nCORRECTION_TEMPLATE = {STAND_IN!r}\n"

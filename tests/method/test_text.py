@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sherlock_infer import Question, Turn, prompts
-from sherlock_infer.profiles import load_profile
-from sherlock_infer.sections import NAMES, parse_sections, read_answer
-from sherlock_infer.verdicts import read_verdict, without_verdicts
+from sherlock_infer import Question, Turn
+from sherlock_infer.answers.sections import NAMES, parse_sections, read_answer
+from sherlock_infer.checkers.verdicts import read_verdict, without_verdicts
+from sherlock_infer.profiles import load_profile, prompts
 from tests.fakes import plain_picture, sectioned
 
 GENERIC = load_profile("generic")

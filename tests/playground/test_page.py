@@ -82,7 +82,7 @@ def test_model_text_stays_text_and_fits_a_phone(page, backend):
     ask(page, MARKUP, "verify")
     for place in ["#answer", "#asked", ".review.no p", "#rounds > li:last-child ins >> nth=-1"]:
         expect(page.locator(place)).to_contain_text(MARKUP)
-    expect(page.locator("#story :is(img, b)")).to_have_count(0)
+    expect(page.locator("#output :is(img, b)")).to_have_count(0)
     assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 

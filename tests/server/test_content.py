@@ -1,10 +1,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sherlock_infer.app.server.content import Splitter
-from sherlock_infer.events import AttemptFinished, AttemptStarted, Result, Text
+from sherlock_infer.app.server.openai.content import Splitter
+from sherlock_infer.core.events import AttemptFinished, AttemptStarted, Result, Text
+from sherlock_infer.core.trace import Attempt, Trace
 from sherlock_infer.method.calls import set_text
-from sherlock_infer.trace import Attempt, Trace
 
 WORDS = st.text("ab <\n", max_size=4)
 

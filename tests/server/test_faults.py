@@ -6,8 +6,8 @@ import openai
 import pytest
 
 from sherlock_infer.app.server import bodies
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import EngineError, EngineUnavailable
-from sherlock_infer.limits import Limits
 from sherlock_infer.sherlock import Sherlock
 from tests.engines.waiting import until
 from tests.fakes import Reply, ScriptedEngine, scripted

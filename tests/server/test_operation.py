@@ -6,7 +6,7 @@ from anyio import to_thread
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from structlog.testing import capture_logs
 
-from sherlock_infer.app.server.spans import Tracing
+from sherlock_infer.app.server.telemetry.spans import Tracing
 from tests.engines.waiting import until
 from tests.fakes import ScriptedEngine, scripted, verdict
 from tests.server.harness import CHAT, ENDPOINTS, HELLO, IMAGE, refusal

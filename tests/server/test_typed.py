@@ -1,6 +1,6 @@
 import pytest
 
-from sherlock_infer.trace import Trace
+from sherlock_infer.core.trace import Trace
 from tests.fakes import ScriptedEngine, scripted, sectioned, verdict
 from tests.media.pictures import as_url, bytes_of, png_declaring
 from tests.server.harness import HELLO, IMAGE, events, refusal

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sherlock_infer.errors import InputError, SetupError
-from sherlock_infer.evaluation.journal import read_journal
 from sherlock_infer.profiles import load_profile
+from sherlock_infer.storage.journal import read_journal
 from tests.training.builders import GOOD
 from training.data.examples import Dropped, Example
 from training.data.records import read_examples

@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from sherlock_infer.conversation import Question
+from sherlock_infer.core.question import Question
 from tests.shared import DATA, needs_data
 from tests.training.builders import short_profile
 from training.data.examples import Pair

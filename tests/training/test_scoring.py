@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sherlock_infer import Strategy, connect
-from sherlock_infer.conversation import Question
+from sherlock_infer.core.question import Question
 from sherlock_infer.engines.embedded.loading import load_model, load_processor
 from sherlock_infer.engines.embedded.prefixes import PrefixCache
 from sherlock_infer.profiles import save_profile

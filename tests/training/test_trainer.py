@@ -4,8 +4,8 @@ from safetensors.torch import load_file
 
 from sherlock_infer.engines.embedded.loading import download, load_model
 from sherlock_infer.errors import InputError
-from sherlock_infer.evaluation.journal import read_journal
 from sherlock_infer.profiles import load_profile
+from sherlock_infer.storage.journal import read_journal
 from tests.tiny_models import ARCHITECTURES
 from tests.training.builders import BAD, GOOD, example, job, pair
 from training.data.examples import Dropped

@@ -5,8 +5,8 @@ from itertools import takewhile
 from pathlib import Path
 
 from sherlock_infer.errors import ContextOverflow, InputError
-from sherlock_infer.evaluation.journal import open_journal, read_journal
-from sherlock_infer.evaluation.workers import for_each
+from sherlock_infer.storage.journal import open_journal, read_journal
+from sherlock_infer.storage.workers import for_each
 from training.data.examples import Dropped, Example, Unusable
 from training.progress import progress
 

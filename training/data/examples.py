@@ -6,8 +6,8 @@ from typing import Literal
 from PIL import Image
 from pydantic import BaseModel
 
-from sherlock_infer.conversation import Question
-from sherlock_infer.images import Picture
+from sherlock_infer.core.question import Question
+from sherlock_infer.media.picture import Picture
 
 
 class Pair(BaseModel, frozen=True):

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sherlock_infer import prompts, sections
-from sherlock_infer.answers import same_answer
-from sherlock_infer.conversation import Question
+from sherlock_infer.answers import same_answer, sections
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.trace import Attempt
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineError
-from sherlock_infer.evaluation.judge import grade
+from sherlock_infer.evaluation.scoring.judge import grade
 from sherlock_infer.method.calls import complete
-from sherlock_infer.model import Model
+from sherlock_infer.profiles import prompts
 from sherlock_infer.sherlock import Sherlock
-from sherlock_infer.strategy import Strategy
-from sherlock_infer.trace import Attempt
 from training.data.examples import Example, Pair, Unusable
 from training.data.perturbation import CUTS, cut_response, is_well_formed, seeded, with_noise
 from training.settings import Settings

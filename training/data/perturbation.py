@@ -6,8 +6,8 @@ import re
 import numpy as np
 from PIL import Image
 
-from sherlock_infer import sections
-from sherlock_infer.images import Picture
+from sherlock_infer.answers import sections
+from sherlock_infer.media.picture import Picture
 
 CUTS = 4
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sherlock_infer.evaluation.tables import read_records
+from sherlock_infer.datasets.tables import read_records
 from training.data.examples import Dropped, Example, Unusable
 from training.data.perturbation import is_well_formed
 

@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
+from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import InputError
-from sherlock_infer.evaluation.journal import read_journal
-from sherlock_infer.images import Picture
-from sherlock_infer.limits import Limits
 from sherlock_infer.media.decoding import open_image
+from sherlock_infer.media.picture import Picture
 from sherlock_infer.profiles import Profile
+from sherlock_infer.storage.journal import read_journal
 from training.data.digits import write_task
 from training.data.examples import Dropped, Example, Unusable
 from training.data.perturbation import seeded

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from sherlock_infer.evaluation.journal import read_journal
 from sherlock_infer.profiles import Profile
+from sherlock_infer.storage.journal import read_journal
 from training.settings import Settings, Stage
 
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import torch
 
-from sherlock_infer import prompts
-from sherlock_infer.conversation import Prompt, Question
+from sherlock_infer.core.question import Prompt, Question
 from sherlock_infer.engines.embedded.rendering import render
 from sherlock_infer.errors import SetupError
-from sherlock_infer.profiles import Profile
+from sherlock_infer.profiles import Profile, prompts
 from training.data.examples import Example, Pair
 
 _MARKER = "MARKER"

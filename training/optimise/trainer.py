@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader
 
 from sherlock_infer.engines.embedded.loading import load_processor
 from sherlock_infer.errors import InputError, SetupError
-from sherlock_infer.evaluation.journal import Journal, read_journal
+from sherlock_infer.storage.journal import Journal, read_journal
 from training.data.examples import Dropped, Example
 from training.data.perturbation import seeded
 from training.files import new_folder, write_lines

@@ -7,7 +7,7 @@ import tomli_w
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sherlock_infer.evaluation.journal import read_journal, write_atomically
+from sherlock_infer.storage.journal import read_journal, write_atomically
 from training.data.examples import Dropped, Example
 from training.optimise.job import Job, Step
 from training.report.measures import Measures

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sherlock_infer import Strategy
+from sherlock_infer.answers.sections import read_answer
 from sherlock_infer.evaluation import (
     BASELINE,
     Row,
@@ -13,8 +14,7 @@ from sherlock_infer.evaluation import (
     write_comparison,
     write_report,
 )
-from sherlock_infer.evaluation.journal import write_atomically
-from sherlock_infer.sections import read_answer
+from sherlock_infer.storage.journal import write_atomically
 from training.progress import progress, say
 from training.recipe import Recipe
 from training.report.card import write_card

@@ -1,10 +1,10 @@
-// Wires the form to the gateway and to the story.
+// Wires the form to the gateway and to the run.
 
 import { apiKey, getJson, KeyRefused, streamRun } from "./api.js";
 import { $, complain, el, onPick } from "./dom.js";
 import { images, offerExamples, setImages } from "./images.js";
 import { snippets } from "./snippets.js";
-import * as story from "./story.js";
+import * as runView from "./run.js";
 import { openTraces } from "./traces.js";
 import { wording } from "./wording.js";
 
@@ -29,17 +29,17 @@ async function ask() {
   complain();
   $("#stored").hidden = true;
   $("#cancel").hidden = false;
-  story.begin(fields.question);
-  $("#story").scrollIntoView({ block: "nearest" });
+  runView.begin(fields.question);
+  $("#output").scrollIntoView({ block: "nearest" });
   try {
     const body = { ...fields, images: images.map((image) => image.dataUrl) };
     for await (const [type, data] of streamRun(mode, body, run.signal)) {
-      if (run === running) story.tell(type, data);
+      if (run === running) runView.observe(type, data);
     }
     if (run === running) $("#outcome").scrollIntoView({ block: "nearest" });
   } catch (error) {
     if (run !== running) return;
-    story.abandon("No answer");
+    runView.abandon("No answer");
     report(error);
   }
   if (run === running) stop();
@@ -55,7 +55,7 @@ function stop() {
 function cancel() {
   if (!running) return;
   stop();
-  story.abandon("Cancelled");
+  runView.abandon("Cancelled");
 }
 
 function report(error) {

@@ -1,7 +1,7 @@
 // Opens what `ask --json` printed, or the JSONL file of a `batch` or an `eval`.
 
 import { $, complain, el } from "./dom.js";
-import * as story from "./story.js";
+import * as runView from "./run.js";
 
 const FORMAT_VERSION = 1;
 const isResult = (value) => value?.object === "sherlock.result";
@@ -52,16 +52,16 @@ function describe({ id, arm, score, trace }, place) {
 }
 
 function showRow({ trace, error, gold }) {
-  story.clear();
+  runView.clear();
   if (!trace) return complain(`This row failed: ${error}`);
   if (trace.format_version !== FORMAT_VERSION) {
     return complain(`This trace has format version ${trace.format_version}, which is unknown here.`);
   }
   complain();
   try {
-    story.show(trace, gold);
+    runView.show(trace, gold);
   } catch {
-    story.clear();
+    runView.clear();
     complain("This trace is damaged: some of its fields are missing.");
   }
 }

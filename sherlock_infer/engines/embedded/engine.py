@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from sherlock_infer.conversation import Prompt
+from sherlock_infer.core.question import Prompt
 from sherlock_infer.engines import CACHE_MB, Completion, EngineInfo, Sampling, Session
 from sherlock_infer.engines.embedded.decoding import decode
 from sherlock_infer.engines.embedded.prefixes import PrefixCache

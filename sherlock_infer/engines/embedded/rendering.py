@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from jinja2 import TemplateError
 
-from sherlock_infer.conversation import Prompt, Turn
+from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.errors import InputError
-from sherlock_infer.views import Magnified
+from sherlock_infer.media.views import Magnified
 
 
 def render(processor: Any, prompt: Prompt) -> dict[str, torch.Tensor]:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import torch
 from tokenizers.decoders import DecodeStream
 
+from sherlock_infer.core.trace import Usage
 from sherlock_infer.engines import Completion, Sampling
-from sherlock_infer.trace import Usage
 
 _DECODE_CONTEXT = 4
 """Prompt tokens that the decoder sees first: a token's leading space can depend on them."""

@@ -6,10 +6,10 @@ from collections.abc import Set
 from enum import Enum
 from typing import Any
 
-from sherlock_infer.conversation import Prompt, Turn
+from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Sampling
 from sherlock_infer.errors import InputError
-from sherlock_infer.images import Picture
+from sherlock_infer.media.picture import Picture
 
 _FIRST_CURRENT_VLLM = (0, 32)
 

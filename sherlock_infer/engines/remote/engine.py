@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import aiohttp
 import orjson
 
-from sherlock_infer.conversation import Prompt
+from sherlock_infer.core.question import Prompt
 from sherlock_infer.engines import Completion, EngineInfo, Sampling, Session
 from sherlock_infer.engines.remote import discovery
 from sherlock_infer.engines.remote.dialects import Dialect, chat_request
@@ -23,7 +23,7 @@ from sherlock_infer.errors import (
     SetupError,
     SherlockError,
 )
-from sherlock_infer.images import Picture
+from sherlock_infer.media.picture import Picture
 
 _KEEP_ALIVE_SECONDS = 3
 """vLLM closes an idle connection after 5, and a request sent just then would be lost."""

@@ -7,6 +7,7 @@ from typing import Any
 import aiohttp
 import orjson
 
+from sherlock_infer.core.trace import Usage
 from sherlock_infer.engines import Completion
 from sherlock_infer.errors import (
     ContextOverflow,
@@ -15,7 +16,6 @@ from sherlock_infer.errors import (
     InputError,
     SherlockError,
 )
-from sherlock_infer.trace import Usage
 
 _OVERFLOW = re.compile(
     r"maximum model length|max_model_len|context[ _](length|size|window)|max_tokens\W+is too large",

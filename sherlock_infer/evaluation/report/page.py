@@ -11,15 +11,15 @@ from typing import Any
 
 import jinja2
 
+from sherlock_infer.core.limits import Limits
+from sherlock_infer.datasets.rows import Row
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.arms import BASELINE
 from sherlock_infer.evaluation.report import plots, remarks, tables
-from sherlock_infer.evaluation.rows import Row
 from sherlock_infer.evaluation.store import Outcome, StoredRun
 from sherlock_infer.evaluation.summary import Summary
-from sherlock_infer.images import data_url
-from sherlock_infer.limits import Limits
-from sherlock_infer.media import MediaLoader
+from sherlock_infer.media.loading import MediaLoader
+from sherlock_infer.media.picture import data_url
 
 _CASES_OF_A_KIND = 20
 _THUMBNAIL_EDGE = 560

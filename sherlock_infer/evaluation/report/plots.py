@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from sherlock_infer.evaluation.report.tables import per_question
 from sherlock_infer.evaluation.summary import Summary
-from sherlock_infer.images import data_url
+from sherlock_infer.media.picture import data_url
 
 _STYLE = {
     "axes.spines.top": False,

@@ -1,0 +1,1 @@
+"""Logs, metrics and spans. None holds what a client wrote."""

@@ -1,0 +1,1 @@
+"""What looks at an attempt and returns findings."""

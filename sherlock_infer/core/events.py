@@ -1,0 +1,49 @@
+"""What a run reports while it works. `index` is the attempt's place in the final trace."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sherlock_infer.core.trace import Attempt, AttemptKind, Review, Trace
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptStarted:
+    index: int
+    round: int
+    kind: AttemptKind
+    type: Literal["attempt_started"] = "attempt_started"
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A piece of an attempt, or of its review. Pieces of a vote's samples interleave."""
+
+    index: int
+    text: str
+    source: Literal["attempt", "review"] = "attempt"
+    type: Literal["text"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptFinished:
+    index: int
+    attempt: Attempt
+    type: Literal["attempt_finished"] = "attempt_finished"
+
+
+@dataclass(frozen=True, slots=True)
+class Reviewed:
+    index: int
+    review: Review
+    type: Literal["review"] = "review"
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """Always the last event of a run that does not raise."""
+
+    result: Trace
+    type: Literal["result"] = "result"
+
+
+Event = AttemptStarted | Text | AttemptFinished | Reviewed | Result

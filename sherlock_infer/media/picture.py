@@ -1,0 +1,164 @@
+"""The picture that a model sees: upright, opaque, bounded, in 8-bit RGB."""
+
+import hashlib
+import io
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import pybase64
+from PIL import ExifTags, Image
+
+from sherlock_infer.media.png import encode_png
+
+MIN_EDGE = 32
+"""Qwen's processors refuse smaller images, so those are padded."""
+
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+T = TypeVar("T")
+
+
+class Picture:
+    """RGB pixels that this process has decoded. Two pictures are equal when their digests are.
+
+    Each property is worked out once, on first use, which can take long: ask from a thread.
+    """
+
+    def __init__(self, pixels: Image.Image) -> None:
+        self._remember(pixels=pixels)
+
+    @staticmethod
+    def fitted(pixels: Image.Image, max_edge: int) -> "Picture":
+        """Make any Pillow image into what a model should see. The argument is left alone."""
+        pixels.load()  # A TIFF turns itself upright as it loads.
+        turn = turn_to_upright(pixels)
+        pixels = _flatten(_shrink(_to_eight_bits(pixels), max_edge))
+        pixels = _pad(pixels if turn is None else pixels.transpose(turn))
+        pixels.info = {}
+        return Picture(pixels)
+
+    @property
+    def pixels(self) -> Image.Image:
+        return cast(Image.Image, self._known["pixels"])
+
+    @property
+    def digest(self) -> str:
+        def of_pixels() -> str:
+            shape = f"{self.pixels.width}x{self.pixels.height}:".encode()
+            return hashlib.sha256(shape + self.pixels.tobytes()).hexdigest()
+
+        return self._once("digest", of_pixels)
+
+    @property
+    def reencoded_url(self) -> str:
+        """A lossless data URL that holds none of the sender's bytes."""
+        return self._once("reencoded_url", lambda: data_url("image/png", encode_png(self.pixels)))
+
+    @property
+    def url(self) -> str:
+        """The cheapest data URL of these pixels."""
+        return self.reencoded_url
+
+    @property
+    def memory_bytes(self) -> int:
+        """About the most that it holds: four bytes a pixel, and as much for its URL."""
+        return 8 * self.pixels.width * self.pixels.height
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Picture) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def _remember(self, **known: Any) -> None:
+        self._known = known
+        self._lock = threading.RLock()
+
+    def _once(self, name: str, make: Callable[[], T]) -> T:
+        # Python 3.11's cached_property shares one lock between all pictures.
+        if name not in self._known:
+            with self._lock:
+                if name not in self._known:
+                    self._known[name] = make()
+        return cast(T, self._known[name])
+
+
+class FilePicture(Picture):
+    """A file that decoded cleanly and needed no change, so it is sent on without re-encoding."""
+
+    def __init__(self, data: bytes, mime: str, pixel_count: int) -> None:
+        self._data = data
+        self._pixel_count = pixel_count
+        self._remember(digest=hashlib.sha256(data).hexdigest(), url=data_url(mime, data))
+
+    @property
+    def pixels(self) -> Image.Image:
+        return self._once("pixels", lambda: Image.open(io.BytesIO(self._data)).convert("RGB"))
+
+    @property
+    def url(self) -> str:
+        return cast(str, self._known["url"])
+
+    @property
+    def memory_bytes(self) -> int:
+        return 4 * self._pixel_count + len(self._data) + len(self.url)
+
+
+def data_url(mime: str, data: bytes) -> str:
+    return f"data:{mime};base64,{pybase64.b64encode_as_string(data)}"
+
+
+def turn_to_upright(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError):  # Viewers show a photo whose EXIF is damaged.
+        return None
+
+
+def shrunk_size(size: tuple[int, int], max_edge: int) -> tuple[int, int]:
+    scale = min(1, max_edge / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # A plain convert would clip deep grey to white.
+        deep = image.convert("I") if image.mode.startswith("I;") else image
+        peak = cast(float, deep.getextrema()[1])
+        if image.mode.startswith("I;16"):
+            white = 65535.0
+        else:  # 32-bit formats do not say what white is.
+            white = next((usual for usual in (1, 255, 65535) if peak <= usual), peak)
+        return deep.point(lambda value: value * (255 / white) + 0.5).convert("L")
+    if image.has_transparency_data:
+        return image if image.mode == "RGBA" else image.convert("RGBA")
+    return image if image.mode in ("RGB", "L") else image.convert("RGB")
+
+
+def _shrink(image: Image.Image, max_edge: int) -> Image.Image:
+    size = shrunk_size(image.size, max_edge)
+    if size == image.size:
+        return image
+    return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
+
+
+def _flatten(image: Image.Image) -> Image.Image:
+    if image.mode == "RGBA":
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    return image.convert("RGB")
+
+
+def _pad(image: Image.Image) -> Image.Image:
+    if min(image.size) >= MIN_EDGE:
+        return image
+    canvas = Image.new("RGB", (max(image.width, MIN_EDGE), max(image.height, MIN_EDGE)), "white")
+    canvas.paste(image)
+    return canvas

@@ -1,0 +1,78 @@
+"""Builds every prompt, for serving and training alike. Users' and models' text stays text."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+
+from sherlock_infer.core.question import Prompt, Question, Turn
+from sherlock_infer.errors import InputError
+from sherlock_infer.profiles import Profile
+
+_SLOT = re.compile(r"\{(question|draft|critique)\}")
+_ANY_PIPE_TOKEN = r"<[|\uff5c][^<>\n]{0,200}[|\uff5c]>"
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def direct_prompt(profile: Profile, question: Question, prefill: str = "") -> Prompt:
+    prompt = _prompt(profile, question, profile.templates.direct)
+    return replace(prompt, prefill=as_plain_text(profile, prefill), guess=profile.guess)
+
+
+def correction_prompt(
+    profile: Profile, question: Question, draft: str, critique: str = ""
+) -> Prompt:
+    """A fresh last turn that shows the one draft: corrections are not a chat history."""
+    template = profile.templates.correction
+    if critique:
+        template = template.replace("{draft}", "{draft}" + profile.templates.critique_block, 1)
+    prompt = _prompt(profile, question, template, draft=draft, critique=critique)
+    return replace(prompt, guess=draft)
+
+
+def verifier_prompt(profile: Profile, question: Question, draft: str) -> Prompt:
+    return _prompt(profile, question, profile.templates.verifier, draft=draft)
+
+
+def critic_prompt(profile: Profile, question: Question, draft: str) -> Prompt:
+    return _prompt(profile, question, profile.templates.critic, draft=draft)
+
+
+def check_image_count(profile: Profile, images: int) -> None:
+    if profile.max_images is not None and images > profile.max_images:
+        raise InputError(
+            f"The request has {images} images, and this model takes at most {profile.max_images}.",
+            code="too_many_images",
+            param="images",
+        )
+
+
+def as_plain_text(profile: Profile, text: str) -> str:
+    """Split each control token with an invisible character, so that no tokenizer reads it."""
+    text = _token_starts(profile.control_tokens).sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
+    return text.encode(errors="replace").decode()  # JSON can carry half a surrogate pair.
+
+
+def _prompt(profile: Profile, question: Question, template: str, **slots: str) -> Prompt:
+    slots["question"] = question.text
+    # One pass, so that braces inside a question or draft are never taken for slots.
+    text = _SLOT.sub(lambda slot: slots.get(slot[1], ""), template)
+    turns = [*question.history, Turn("user", text, question.images)]
+    if not profile.system_turn and any(turn.images for turn in turns):
+        turns = _fold_system_turns(turns)
+    return Prompt(tuple(replace(turn, text=as_plain_text(profile, turn.text)) for turn in turns))
+
+
+def _fold_system_turns(turns: list[Turn]) -> list[Turn]:
+    instructions = [turn.text for turn in turns if turn.role == "system"]
+    rest = [turn for turn in turns if turn.role != "system"]
+    first = next(index for index, turn in enumerate(rest) if turn.role == "user")
+    rest[first] = replace(rest[first], text="\n\n".join([*instructions, rest[first].text]))
+    return rest
+
+
+@lru_cache(maxsize=32)
+def _token_starts(control_tokens: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches the first character of each control token, overlapping ones too."""
+    tokens = [re.escape(token).replace(r"\*", r"\w{1,32}") for token in control_tokens if token]
+    starts = re.escape("".join({"<", *(token[:1] for token in control_tokens)}))
+    return re.compile(rf"(?=[{starts}])(?={'|'.join([_ANY_PIPE_TOKEN, *tokens])}).", re.DOTALL)
