@@ -1,5 +1,9 @@
-"""Answer matching: one piece of code for scoring, voting, stopping and training."""
+"""Answer matching: one piece of code for scoring, voting, stopping and training.
 
-from sherlock_infer.answers.matching import final_answer, is_right, same_answer
+Two answers are the same only if everything they commit to is the same. When in doubt they differ.
+"""
 
-__all__ = ["final_answer", "is_right", "same_answer"]
+from sherlock_infer.answers.matching import final_answer, group_answers, is_refusal, same_answer
+from sherlock_infer.answers.scoring import is_right
+
+__all__ = ["final_answer", "group_answers", "is_refusal", "is_right", "same_answer"]

@@ -1,94 +1,122 @@
-"""Compares answers: strictly with each other, and with more effort against a known answer."""
+"""Finds the answer that a response commits to, and compares responses with each other."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from sherlock_infer.answers import prose
-from sherlock_infer.answers.notation import folded, trimmed, without_markup
+from sherlock_infer.answers.echoes import without_echo
+from sherlock_infer.answers.notation import trimmed, without_markup
 from sherlock_infer.answers.options import options_in, read_option
-from sherlock_infer.answers.quantities import read_quantity, same_value
+from sherlock_infer.answers.quantities import NUMBER
+from sherlock_infer.answers.thinking import BOX_TOKENS, split_thinking, without_box_tokens
+from sherlock_infer.answers.values import LONGEST_PHRASE, is_quantity, read_json, same_value
 
 _READ_AT_EACH_END = 2000
 """Characters. Answers open or close a response, and this runs on the server's event loop."""
 _SHORT_ANSWER_WORDS = 8
 _SHORT_ANSWER_CHARACTERS = 120
-_ASKS_FOR_NUMBER = re.compile(
-    r"\bhow (?:many|much|old|long|far)\b|\b(?:calculate|compute)\b|\b(?:what|find)\b[^.?\n]{0,30}"
-    r"\b(?:value|sum|total|number|difference|average|median|ratio|percent(?:age)?|area|length)\b",
-    re.IGNORECASE,
-)
 _ASKS_YES_OR_NO = re.compile(
     r"(?:^|[.,:\n] ?)(?:is|are|was|were|do|does|did|has|have|can|will) (?![^?]{0,300} or )"
-    r"|yes or no",
+    r"|yes or no|true or false",
     re.IGNORECASE,
 )
+_ASKS_MORE = re.compile(r"(?i)(?:\band|\?|\bif so),? (?:by |if so,? )?(?:how|wh(?:at|ich|o|e))")
+_ASKS_FOR_PROSE = re.compile(r"(?i)(?:please )?(?:describe|explain|summari[sz]e)\b")
+_REMARK = re.compile(r", (?:which|as|because|according to|up from|down from) \D*$")
 
 
 def same_answer(first: str, second: str, question: str = "") -> bool:
-    """Whether two answers mean the same. `question` supplies any lettered options."""
-    if first.strip().casefold() == second.strip().casefold():
+    """Whether two responses commit to the same. `question` supplies any lettered options."""
+    if first == second:
         return True
     one, other = final_answer(first, question), final_answer(second, question)
-    return one is not None and other is not None and same_value(one, other)
+    if one is None or other is None:
+        said = [trimmed(visible(text)).casefold().split() for text in (first, second)]
+        return bool(said[0]) and said[0] == said[1]
+    data = read_json(one), read_json(other)
+    if None not in data or "{" in one + other:
+        return one == other if None in data else data[0] == data[1]
+    return same_value(one, other, _ends(question))
 
 
-def final_answer(text: str, question: str = "") -> str | None:
-    """The short answer that a text commits to, or None for prose that has none."""
-    return _final_answer(_ends(text), _ends(question))
+def group_answers(answers: Sequence[str], question: str = "") -> list[list[int]]:
+    """Indices grouped for a vote, in order of first appearance. All in a group are the same.
 
-
-def is_right(
-    response: str, gold: str, question: str = "", tolerance: float = 0, decimals: int | None = None
-) -> bool | None:
-    """Whether a response gives the known answer; None if no answer can be read from it.
-
-    A number may be off by the share `tolerance`, or equal when rounded to `decimals`.
+    Sameness does not chain: "5" is both "5 cm" and "5 m". Such an answer joins the larger of the
+    two groups, and neither if they tie.
     """
-    text, asked = without_markup(_ends(response)), without_markup(_ends(question))
-    gold, options = trimmed(without_markup(gold)), options_in(asked)
-    if options and (letter := read_option(gold, asked, options)):
-        chosen = read_option(text, asked, options)
-        return None if chosen is None else folded(options[chosen]) == folded(options[letter])
-    if folded(text) == folded(gold):
-        return True
-    if folded(gold) in ("yes", "no", "true", "false"):
-        answer, gold = prose.read_yes_or_no(text, asked), prose.read_yes_or_no(gold) or gold
-    elif read_quantity(gold):
-        answer = prose.read_number(text, asked) or _short_answer(text, asked)
-    else:
-        answer = _short_answer(text, asked)
-    return None if answer is None else same_value(answer, gold, tolerance, decimals)
+    texts = sorted(set(answers))
+    alike = {a: frozenset(b for b in texts if same_answer(a, b, question)) for a in texts}
+    groups: list[list[int]] = []
+    for kind in sorted(dict.fromkeys(alike.values()), key=len):  # The least ambiguous go first.
+        members = [index for index, answer in enumerate(answers) if alike[answer] == kind]
+        fitting = [group for group in groups if all(answers[index] in kind for index in group)]
+        largest = [group for group in fitting if len(group) == max(map(len, fitting))]
+        if len(largest) == 1:
+            largest[0] += members
+        else:
+            groups.append(members)
+    return sorted(map(sorted, groups))
+
+
+def is_refusal(text: str) -> bool:
+    """Whether a response declines to answer, or says that it cannot tell."""
+    return prose.refuses(plain(visible(text)))
 
 
 @lru_cache(maxsize=256)  # A vote compares each sample with every other.
-def _final_answer(text: str, question: str) -> str | None:
-    text, question = without_markup(text), without_markup(question)
+def final_answer(text: str, question: str = "") -> str | None:
+    """The short answer that a text commits to. None for prose, refusals and small talk."""
+    text = visible(text)
+    fenced = text.split("```")
+    data = fenced[1].removeprefix("json").strip() if len(fenced) == 3 else text
+    if read_json(data) is not None:
+        return data
+    text, question = plain(text), plain(question)
     if (options := options_in(question)) and (letter := read_option(text, question, options)):
         return letter
-    if _ASKS_YES_OR_NO.search(question) and (word := prose.read_yes_or_no(text, question)):
+    if prose.refuses(text):
+        return None
+    is_closed = _ASKS_YES_OR_NO.search(question) and not _ASKS_MORE.search(question)
+    if is_closed and (word := prose.read_yes_or_no(text, question)):
         return word
-    answer = _short_answer(text, question)
-    if _ASKS_FOR_NUMBER.search(question) and not (answer and _is_bare(answer)):
-        return prose.read_number(text, question) or answer
-    return answer
+    phrase = _committing_phrase(text, question)
+    if len(phrase) > LONGEST_PHRASE:
+        return None
+    answer = without_echo(_REMARK.sub("", phrase), question)
+    length = sum(word.islower() for word in answer.split())  # Names and figures may run longer.
+    is_short = length <= (2 if _ASKS_FOR_PROSE.match(question) else _SHORT_ANSWER_WORDS)
+    return answer if is_short and 0 < len(answer) <= _SHORT_ANSWER_CHARACTERS else None
 
 
-def _short_answer(text: str, question: str) -> str | None:
-    said = prose.sentences(text)
-    whole = [text.strip()] if len(said) == 1 or len(text.split()) <= _SHORT_ANSWER_WORDS else []
-    for phrase in [*prose.stated_answers(text)[:1], *whole]:
-        answer = prose.without_echo(phrase, question)
-        if (
-            0 < len(answer) <= _SHORT_ANSWER_CHARACTERS
-            and len(answer.split()) <= _SHORT_ANSWER_WORDS
-        ):
-            return answer
-    return None
+def visible(text: str) -> str:
+    """The response without its thinking, or only what it put between box tokens."""
+    response = split_thinking(text)[1]
+    boxes = [each.partition(BOX_TOKENS[1])[0] for each in response.split(BOX_TOKENS[0])[1:]]
+    return (", ".join(dict.fromkeys(boxes)) or without_box_tokens(response)).strip()
 
 
-def _is_bare(answer: str) -> bool:
-    """A quantity, or something like "March 2021" or "2 or 3", and not a sentence to search."""
-    return read_quantity(answer) is not None or len(answer.split()) <= 3
+def plain(text: str) -> str:
+    return without_markup(_ends(text))
+
+
+def _committing_phrase(text: str, question: str) -> str:
+    """A stated answer or a conclusion stands for the reasoning before it. Else all of it counts."""
+    if stated := prose.stated_answers(text):
+        return stated[0]
+    said = prose.statements(text)
+    if said and not _ASKS_MORE.search(question):
+        with_numbers = [each for each in said if NUMBER.search(each)]
+        if prose.CONCLUSION.match(said[-1]):
+            said = said[-1:]
+        elif len(with_numbers) == 1 and re.search(r"(?i)\bhow (?:many|much)\b", question):
+            said = with_numbers
+        worked, _, result = said[0].rpartition("=")
+        if len(said) == 1 and re.fullmatch(r"[^,;]*\d[ )]*", worked) and is_quantity(result):
+            return result
+    is_prose = len(said) > 1 and len(re.findall(r"\b[a-z]+", " ".join(said))) > _SHORT_ANSWER_WORDS
+    return "" if is_prose else "\n".join(said)
 
 
 def _ends(text: str) -> str:

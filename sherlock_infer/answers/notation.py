@@ -12,10 +12,11 @@ _SYMBOLS = {
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        ("[\u2212\u2013]", "-"),
+        ("[\u2010-\u2013\u2212]", "-"),
         ("\u2044", "/"),
         ("[\u2018\u2019]", "'"),
-        (r"\*\*|`|\\[()\[\]!]|\u200b|\r", ""),
+        ("[\u201c\u201d]", '"'),
+        (r"```[a-z]*\n|\*\*|`|\\[()\[\]!]|\u200b|\r", ""),
         (r"\\[,;: ]|~", " "),
         (r"\\([%$&])", r"\1"),
         (r"\{,\}", ","),
@@ -29,7 +30,7 @@ _REWRITES = [
         (r"\\[dt]?frac(\d)(\d)", r"\1/\2"),
         (rf"\^{_GROUP}", r"^(\1)"),
         (r"(?<=[√/^])\((-?[\w.]{1,20})\)|\((-?[\w.]{1,20})\)(?=/)", r"\1\2"),
-        (r"(?s)\$([^$]{1,300})\$(?!\d)", r"\1"),
+        (r"(?s)(?<!\w)\$([^$]{1,300})\$(?! ?\d)", r"\1"),
     ]
 ]
 BOXED = re.compile(rf"\\(?:boxed|fbox)\s?{_GROUP}")
@@ -50,9 +51,9 @@ def without_markup(text: str) -> str:
 def trimmed(phrase: str) -> str:
     """Without the punctuation around it, but with brackets that belong to its content."""
     phrase = phrase.strip().lstrip(":\"'*_\u201c").rstrip(" \n.,;:!\"'*_\u3002\u201d").strip()
-    inner = phrase[1:-1]
-    wrapped = phrase[:1] + phrase[-1:] in ("()", "[]") and not set(inner) & set("()[]")
-    return inner.strip() if wrapped else phrase
+    # Round brackets around digits make a loss, a point or an open interval.
+    wrapped = re.fullmatch(r"\([^()\[\]\d]*\)|\[[^()\[\]]*\]", phrase)
+    return phrase[1:-1].strip() if wrapped else phrase
 
 
 def folded(phrase: str) -> str:

@@ -3,16 +3,17 @@
 import re
 
 from sherlock_infer.answers import prose
+from sherlock_infer.answers.echoes import without_echo
 from sherlock_infer.answers.notation import folded, trimmed
-from sherlock_infer.answers.quantities import read_quantity, same_value
+from sherlock_infer.answers.values import is_quantity, same_value
 
 _LABEL = re.compile(r"(?<!\S)(?:\(([A-Z])\)|([A-Z])[.):](?=\s))")
 _OPENING_LETTER = re.compile(
     r"(?:(?i:option|choice) )?"
     r"(?:\(([A-Za-z])\)|([A-Z])(?:[.):,]|$|\n| [-(]| (?:because|is)\b)|([a-z])$)"
 )
-_NAMED_LETTER = re.compile(r"(?<![\w)])\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b")
-_SEVERAL = re.compile(r"\(?[A-Z]\)?(?:,| or| and|/) ?\(?[A-Z]\b(?! (?!or|and)[a-z])")
+_NAMED_LETTER = re.compile(r"(?<!not )(?:(?<![\w)])\(([A-Z])\)|\b(?i:option|choice) ([A-Z])\b)")
+_SEVERAL = re.compile(r"\(?[A-Z]\)?(?:,| or| and| &|/) ?\(?[A-Z]\b(?! (?!or|and)[a-z])")
 
 
 def options_in(question: str) -> dict[str, str]:
@@ -45,6 +46,8 @@ def read_option(text: str, question: str, options: dict[str, str]) -> str | None
     for phrase in [*stated, trimmed(text)]:
         if letter := _opening_letter(phrase, options) or _equal_option(phrase, options):
             return letter
+    if prose.refuses(text) or any(_SEVERAL.match(phrase) for phrase in stated[:1]):
+        return None
     if {folded(option) for option in options.values()} >= {"yes", "no"}:
         word = prose.read_yes_or_no(text, question)
         return _equal_option(word, options) if word else _only(_letters(text), options)
@@ -67,9 +70,10 @@ def _opening_letter(phrase: str, options: dict[str, str]) -> str | None:
 def _equal_option(phrase: str, options: dict[str, str]) -> str | None:
     if len(phrase) > 40 + max(map(len, options.values())):
         return None
-    same = {letter for letter, text in options.items() if folded(text) == folded(phrase)}
-    equal = {letter for letter, text in options.items() if same_value(phrase, text)}
-    return min(same) if same else _only(equal, options)
+    exact = [letter for letter, text in options.items() if text and text == phrase]
+    equal = {letter for letter, text in options.items() if text and same_value(phrase, text)}
+    is_repeated = len({options[letter] for letter in equal}) == 1
+    return min(exact or equal) if exact or is_repeated else None
 
 
 def _letters(phrase: str) -> set[str]:
@@ -78,18 +82,18 @@ def _letters(phrase: str) -> set[str]:
 
 def _mentioned(phrase: str, stem: str, options: dict[str, str]) -> set[str]:
     """Options whose text is in the phrase. "Dark red" is not a mention of "red"."""
-    if letter := _equal_option(prose.without_echo(phrase, stem), options):
+    if letter := _equal_option(without_echo(phrase, stem), options):
         return {letter}
-    if all(read_quantity(text) for text in options.values()):
+    if all(is_quantity(text) for text in options.values()):
         number = prose.read_number(phrase, stem)
         return {letter for letter, text in options.items() if number and same_value(number, text)}
-    found = set()
+    found, texts = set(), options.values()
     for letter, text in sorted(options.items(), key=lambda option: -len(option[1])):
-        flags = re.IGNORECASE if len(text) > 1 else re.NOFLAG
-        phrase, count = re.subn(
-            rf"(?<![\w.])(?<!not ){re.escape(text)}s?(?!\w|\.\d)", " ", phrase, flags=flags
-        )
-        if text and count:
+        has_twin = any(other != text and folded(other) == folded(text) for other in texts)
+        flags = re.NOFLAG if len(text) < 2 or has_twin else re.IGNORECASE
+        pattern = rf"(?<![\w.])(?<!not ){re.escape(text)}s?(?!\w|\.\d)"
+        if text and re.search(pattern, phrase, flags):
+            phrase = re.sub(pattern, " ", phrase, flags=flags)
             found.add(letter)
     return found
 

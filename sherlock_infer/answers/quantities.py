@@ -1,15 +1,12 @@
-"""Numbers as people write them: separators, words, fractions, roots, scales and units."""
+"""Numbers as people write them: separators, words, fractions, scales, currencies and units."""
 
-import ast
 import math
-import operator
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from fractions import Fraction
-from typing import Any
+from typing import NamedTuple
 
-from sherlock_infer.answers.notation import folded, trimmed
+from babel.numbers import list_currencies, parse_decimal
 
 _SMALL = (  # noqa: SIM905
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -18,149 +15,116 @@ _SMALL = (  # noqa: SIM905
 _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _WORDS = {word: n for n, word in enumerate(_SMALL)} | {w: 10 * n for n, w in enumerate(_TENS, 2)}
 _POWERS_OF_TEN = {
-    "%": -2, "percent": -2, "per cent": -2, "hundred": 2, "thousand": 3, "k": 3, "million": 6,
-    "mn": 6, "billion": 9, "bn": 9, "trillion": 12,
+    "hundred": 2, "thousand": 3, "k": 3, "万": 4, "million": 6, "mn": 6, "m": 6, "亿": 8,
+    "billion": 9, "bn": 9, "b": 9, "trillion": 12, "t": 12,
 }  # fmt: skip
-_UNIT_NAMES = {
-    "$": "dollar", "usd": "dollar", "us dollar": "dollar", "€": "euro", "eur": "euro",
-    "£": "pound", "gbp": "pound", "lb": "pound", "°": "degree", "deg": "degree", "m": "meter",
-    "cm": "centimeter", "mm": "millimeter", "km": "kilometer", "g": "gram", "kg": "kilogram",
-    "l": "liter", "ml": "milliliter", "s": "second", "sec": "second", "min": "minute",
-    "h": "hour", "hr": "hour", "yr": "year", "ft": "feet", "foot": "feet", "in": "inch",
-    "inche": "inch",
-}  # fmt: skip
-_SCALE_WORDS = "|".join(re.escape(scale) for scale in _POWERS_OF_TEN if scale != "%")
-_NUMBER = re.compile(
-    rf"""(?<![^\W\u4e00-\u9fff])(?<![√^/])(?<!\d[.,:])
-    (?P<sign>(?<![\w)%])-)?(?P<currency>[$€£¥])?(?P<late_sign>(?<=[$€£¥])-)?
+_UNITS = (  # noqa: SIM905
+    "% percent pct, usd us$ $ dollar, cad c$ $ dollar, aud a$ $ dollar, eur € euro, gbp £ pound, "
+    "jpy ¥ yen, cny ¥ yuan, inr ₹ rs rupee, myr rm ringgit, ¢ cent, ° deg degree, °c celsius, "
+    "°f fahrenheit, mm millimeter millimetre, cm centimeter centimetre, m meter metre, "
+    "km kilometer kilometre, inch inches, ft foot feet, mi mile, mg milligram, g gram, "
+    "kg kilogram, lb pound, oz ounce, ml milliliter millilitre, l liter litre, ms millisecond, "
+    "s sec second, min minute, h hr hour, day, week, month, yr year, mph, km/h kph"
+).split(", ")
+"""The spellings of each unit. Some spellings, such as "pound", belong to several."""
+_LOCALES = ("en", "de", "en_IN")
+"""In order of preference, so 1,234 is a thousand and 0,125 is an eighth."""
+
+_CURRENCY = (
+    rf"(?-i:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺]|RM|Rs\.?|Rp|(?=[A-Z]{{3}})(?:{'|'.join(list_currencies())}))"
+)
+_UNIT = "|".join(
+    rf"(?-i:{name})" if len(name) == 1 else rf"{re.escape(name)}s?"
+    for name in sorted(" ".join(_UNITS).split(), key=len, reverse=True)
+)
+_LETTER = r"[^\W\u3040-\u9fff]"  # Chinese and Japanese put no space around a number.
+NUMBER = re.compile(
+    rf"""(?<!{_LETTER})(?<![√^/])(?<!\d[.,:])
+    (?P<sign>(?<![\w)%])[-+]|minus[ ]|negative[ ])?
+    (?:(?P<currency>{_CURRENCY})[ ]?(?P<late_sign>-)?)?
     (?:
         (?:(?P<whole>\d{{1,9}})[ ])?(?P<top>\d{{1,15}}(?:\.\d{{1,9}})?)[ ]?/[ ]?
             (?P<bottom>[1-9]\d{{0,14}}(?:\.\d{{1,9}})?)
-      | (?P<digits>(?:[1-9]\d{{0,2}}(?:[, ]\d{{3}}(?!\d)){{1,8}}|\d{{1,40}})(?:\.\d{{1,40}})?
-            |\.\d{{1,40}}|\d{{1,9}},\d{{1,2}})
+      | (?P<digits>(?:[1-9]\d{{0,2}}(?:[ ']\d{{3}}(?!\d)){{1,8}}|\.?\d{{1,40}})
+            (?:[.,]\d{{1,40}}){{0,9}})
         (?:(?:e|[ ]?[\u00d7x*][ ]?10\^)(?P<exponent>[-+]?\d{{1,2}}))?
       | (?P<word>(?:{"|".join(_TENS)})(?:[- ](?:{"|".join(_SMALL[1:10])}))?|{"|".join(_SMALL)})\b
     )(?![\d√π^]|[.,:/]\d)
-    (?:[ ]?(?P<scale>%|(?:{_SCALE_WORDS})\b))?""",
+    (?:[ ]?(?P<scale>(?:hundred|thousand|[mb]illion|trillion|[mb]n)\b|[万亿])
+      | (?P<letter>(?(currency)[ ]?[kmbt]|(?-i:[kKMB])))\b)?
+    (?:[ ]?(?P<unit>(?:per[ ]cent|degrees?[ ](?:celsius|fahrenheit|[cf])|°[ ][cf]|{_UNIT})
+        (?:\^-?[23]|/[a-z]{{1,4}}(?:\^2)?)?))?
+    (?!{_LETTER})""",
     re.VERBOSE | re.IGNORECASE,
 )
-_HEDGE = re.compile(
-    r"(?:(?:about|approximately|around|roughly|exactly|in|us|\w{1,3} ?=|≈) ?)*", re.I
-)
-_UNIT = re.compile(r"(?:[ /.°$€£]|[^\W\dπ]|\^-?[23]){0,30}")
-_NOT_UNITS = {
-    "or",
-    "and",
-    "to",
-    "over",
-    "under",
-    "less",
-    "more",
-    "plus",
-    "not",
-    "is",
-    "are",
-    "x",
-    "y",
-    "pi",
-}
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.Pow: math.pow, ast.USub: operator.neg,
-}  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Quantity:
+class Quantity(NamedTuple):
     value: Fraction
-    scale: Fraction = Fraction(1)
-    """1/100 for a percentage, 1,000,000 for millions."""
-    unit: str = ""
+    unit: frozenset[str] = frozenset()
+    """Every unit that its spelling could mean."""
+    shorthand: Fraction | None = None
+    """What else a bare number may say for it, as on a chart's axis: 14.1 for 14.1 million."""
 
     def matches(self, other: "Quantity", tolerance: float = 0, decimals: int | None = None) -> bool:
-        """A unit or scale that one side leaves out is taken as understood, as on a chart's axis."""
-        if self.unit and other.unit and self.unit != other.unit:
+        """A unit that one side leaves out is no conflict."""
+        if self.unit and other.unit and self.unit.isdisjoint(other.unit):
             return False
-        readings = [self.value * self.scale / other.scale]
-        if 1 in (self.scale, other.scale):
-            readings.append(self.value)
-        slack = Fraction(str(tolerance)) * abs(other.value)
-        if decimals is not None:
-            slack += Fraction(1, 2 * 10**decimals)
-        return any(abs(reading - other.value) <= slack for reading in readings)
+        pairs = [(self.value, other.value)]
+        if self.shorthand is not None and other == Quantity(other.value):
+            pairs.append((self.shorthand, other.value))
+        if other.shorthand is not None and self == Quantity(self.value):
+            pairs.append((self.value, other.shorthand))
+        rounding = 0 if decimals is None else Fraction(1, 2 * 10**decimals)
+        share = Fraction(str(tolerance))
+        return any(abs(mine - theirs) <= share * abs(theirs) + rounding for mine, theirs in pairs)
 
 
-def numbers_in(text: str) -> Iterator[re.Match[str]]:
-    return _NUMBER.finditer(text)
+def read_quantity(number: re.Match[str]) -> Quantity | None:
+    """None for digits that are no amount, such as 02134 and 1.2.3."""
+    if (value := _magnitude(number)) is None:
+        return None
+    if number["late_sign"] or number["sign"] not in (None, "+"):
+        value = -value
+    currency, unit = _meanings(number["currency"]), _meanings(number["unit"])
+    if currency and unit:  # "$5 USD" says one thing twice, and "$5 kg" says two.
+        unit = currency & unit or frozenset([f"{min(currency)} {min(unit)}"])
+    scale = 10 ** _POWERS_OF_TEN.get((number["scale"] or number["letter"] or "").casefold(), 0)
+    if "%" in unit:
+        return Quantity(value * scale, unit, value * scale / 100)
+    on_an_axis = number["scale"] and scale > 100 and not number["word"]
+    return Quantity(value * scale, unit or currency, value if on_an_axis else None)
 
 
-def read_quantity(phrase: str) -> Quantity | None:
-    """The quantity that the whole phrase is, if it is one."""
-    hedge = _HEDGE.match(phrase)
-    phrase = phrase[hedge.end() if hedge else 0 :]
-    number = _NUMBER.match(phrase)
-    if number is None or not _is_unit(unit := phrase[number.end() :].strip().lower()):
-        return _read_expression(phrase)
-    scale = Fraction(10) ** _POWERS_OF_TEN.get((number["scale"] or "").lower(), 0)
-    sign = -1 if number["sign"] or number["late_sign"] else 1
-    return Quantity(sign * _magnitude(number), scale, _unit_name(number["currency"] or unit))
+def is_unreduced(number: re.Match[str]) -> bool:
+    """Such a pair is more often a score or a blood pressure than a fraction."""
+    pair = [number["top"] or "", number["bottom"] or ""]
+    return all(map(str.isdecimal, pair)) and math.gcd(*map(int, pair)) > 1
 
 
-def _magnitude(number: re.Match[str]) -> Fraction:
-    if number["word"]:
-        return Fraction(
-            sum(_WORDS.get(word, 0) for word in re.split("[- ]", number["word"].casefold()))
-        )
+def _magnitude(number: re.Match[str]) -> Fraction | None:
+    if word := number["word"]:
+        return Fraction(sum(_WORDS.get(each, 0) for each in re.split("[- ]", word.casefold())))
     if number["top"]:
         return int(number["whole"] or 0) + Fraction(number["top"]) / Fraction(number["bottom"])
-    digits = re.sub(r"[, ](?=\d{3})", "", number["digits"]).replace(",", ".")
-    return Fraction(f"{digits}e{number['exponent'] or 0}")
-
-
-def _is_unit(text: str) -> bool:
-    return (
-        bool(_UNIT.fullmatch(text))
-        and len(text.split()) <= 3
-        and _NOT_UNITS.isdisjoint(text.split())
-    )
-
-
-def _unit_name(text: str) -> str:
-    name = text.replace(".", "").replace("tre", "ter")
-    name = name.removesuffix("s") if len(name) > 2 else name
-    return _UNIT_NAMES.get(name, name)
-
-
-def _read_expression(phrase: str) -> Quantity | None:
-    """Roots, powers and π. Other arithmetic stays text: 2014-2015 and 3/4/2020 are not sums."""
-    if not re.fullmatch(r"(?=.*[√π^(])[-+*\u00d7/^√π().\d ]{1,60}", phrase):
+    digits = re.sub("[ ']", "", number["digits"])
+    if re.match(r"0\d", digits) and not number["currency"]:
         return None
-    source = re.sub(r"√([\d.]+)", r"√(\1)", phrase.replace(" ", ""))
-    source = re.sub(r"(?<=[\d)π])(?=[√π(])|\u00d7", "*", source)
-    source = source.replace("^", "**").replace("√", "sqrt").replace("π", f"({math.pi})")
-    try:
-        value = _value(ast.parse(source, mode="eval").body)
-        return Quantity(Fraction(f"{value:.12g}"))
-    except (SyntaxError, ValueError, ArithmeticError, KeyError):
-        return None
+    power = Fraction(10) ** int(number["exponent"] or 0)
+    for locale in _LOCALES:
+        with suppress(ValueError, ArithmeticError):
+            # Babel's strict check of the grouping also refuses 1234,5, which has no grouping.
+            is_grouped = re.match(r"[1-9]\d{0,2}[.,]\d{2,3}[.,]|[1-9]\d{0,2},\d{3}$", digits)
+            if is_grouped or not re.search("," if locale == "en" else r"\.|,.*,", digits):
+                return Fraction(parse_decimal(digits, locale, strict=bool(is_grouped))) * power
+    return None
 
 
-def _value(node: ast.expr) -> float:
-    match node:
-        case ast.Constant(int(number) | float(number)):
-            return float(number)
-        case ast.UnaryOp(sign, operand):
-            return float(_OPERATORS[type(sign)](_value(operand)))
-        case ast.BinOp(left, sign, right):
-            return float(_OPERATORS[type(sign)](_value(left), _value(right)))
-        case ast.Call(ast.Name("sqrt"), [operand]):
-            return math.sqrt(_value(operand))
-    raise ValueError("not arithmetic")
-
-
-def same_value(first: str, second: str, tolerance: float = 0, decimals: int | None = None) -> bool:
-    """Whether two short phrases are one quantity, or else one text."""
-    one, other = read_quantity(trimmed(first)), read_quantity(trimmed(second))
-    if one and other:
-        return one.matches(other, tolerance, decimals)
-    return folded(first) == folded(second)
+def _meanings(spelling: str | None) -> frozenset[str]:
+    if not spelling:
+        return frozenset()
+    name = re.sub(r"degrees? (\w).*", r"°\1", spelling.casefold())
+    name, mark, rest = re.sub("[ .]", "", name).partition("^")
+    spelt = {name, name.removesuffix("s")} if len(name) > 2 else {name}
+    known = [unit.split()[0] for unit in _UNITS if spelt.intersection(unit.split())]
+    return frozenset(each + mark + rest for each in known or [name])

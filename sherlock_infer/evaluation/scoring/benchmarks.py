@@ -10,7 +10,7 @@ from PIL import Image
 from sherlock_infer.answers import is_right
 from sherlock_infer.answers.options import options_in, read_option
 from sherlock_infer.answers.prose import rambles
-from sherlock_infer.answers.quantities import read_quantity
+from sherlock_infer.answers.values import is_quantity
 from sherlock_infer.core.question import Question
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.errors import InputError
@@ -41,7 +41,7 @@ class ChartQA(Benchmark):
 
     def is_right(self, row: Row, response: str) -> bool | None:
         """A number picked out of a chart's description would often be within 5% by luck."""
-        is_guess = read_quantity(row.answer) and rambles(response)
+        is_guess = is_quantity(row.answer) and rambles(response)
         return None if is_guess else super().is_right(row, response)
 
     def is_open(self, row: Row) -> bool:

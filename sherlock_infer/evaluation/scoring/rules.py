@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sherlock_infer.answers import is_right
-from sherlock_infer.answers.quantities import read_quantity
+from sherlock_infer.answers.values import is_quantity
 from sherlock_infer.core.question import Question
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.errors import InputError
@@ -59,7 +59,7 @@ class Benchmark:
 
     def is_open(self, row: Row) -> bool:
         """Whether other words may mean the same as the answer, which only a judge can tell."""
-        closed = row.answer.lower() in ("yes", "no", "true", "false") or read_quantity(row.answer)
+        closed = row.answer.lower() in ("yes", "no", "true", "false") or is_quantity(row.answer)
         return not (closed or row.choices)
 
     def cluster(self, row: Row) -> str:
