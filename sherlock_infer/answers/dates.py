@@ -5,9 +5,6 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from babel.dates import get_month_names
-from dateutil import parser
-
 _LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl")
 _DAY, _YEAR, _GAP = r"\d\d?(?:st|nd|rd|th|er)?", r"[12]\d{3}", r"(?:\.? (?:of |de )?|, ?|[-/])"
 TIME = re.compile(
@@ -21,7 +18,7 @@ class Time(NamedTuple):
     hour: int
     rest: str
     half: str
-    """ "a", "p", or empty where it is left out."""
+    """The "a" of a.m., the "p" of p.m., or empty where it is left out."""
 
     def matches(self, other: "Time") -> bool:
         alike = self.hour == other.hour and not (self.half and other.half)
@@ -54,6 +51,8 @@ def read_date(date: str) -> str:
 
     Each reading fills a missing day or year in its own way, so March 2024 is no day in March.
     """
+    from dateutil import parser  # Imported late, because most answers hold no date.
+
     english = re.sub(r"[^\W\d]+", _in_english, date)
     day_first = not re.match(_YEAR, date)
     try:
@@ -70,6 +69,8 @@ def _in_english(word: re.Match[str]) -> str:
 
 @cache
 def _months() -> dict[str, str]:
+    from babel.dates import get_month_names
+
     english = get_month_names("abbreviated", locale="en")
     names = [english, {9: "Sept"}, *(get_month_names(locale=each) for each in _LANGUAGES)]
     return {name.casefold(): english[n] for each in names for n, name in each.items()}

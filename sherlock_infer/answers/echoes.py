@@ -1,6 +1,7 @@
 """Takes off a sentence the words that only repeat its question."""
 
 import re
+from functools import lru_cache
 
 from sherlock_infer.answers.notation import trimmed, words
 from sherlock_infer.answers.quantities import NUMBER
@@ -12,7 +13,7 @@ FILLER = _LINKS.union(
 )
 _FRAME = FILLER.union(
     "i we can see seen reads says contains visible printed appears total name called about "  # noqa: SIM905
-    "approximately value amount number ,".split()
+    "approximately value amount number looking sure room scene receipt document page ,".split()
 )
 _PAST = {"sold": "sell", "bought": "buy", "paid": "pay", "spent": "spend", "made": "make"}
 _TOKEN = re.compile(
@@ -21,8 +22,8 @@ _TOKEN = re.compile(
     NUMBER.flags,
 )
 _CONTRASTED = re.compile(
-    r"(?:\w+, ){0,9}(?:\w+ )?\w+,? (?:or|vs\.?|versus) (?:the |an? )\w+(?: \w+)?"
-    r"|(?:\w+, ){0,9}\w+,? (?:or|and|vs\.?) (?!how|wh|by how)(?:the )?\w+|(?<=:)[^\n:;]*;.*"
+    r"\b(?:\w+, ){0,9}(?:\w+ )?\w+,? (?:or|vs\.?|versus) (?:the |an? )\w+(?: \w+)?"
+    r"|\b(?:\w+, ){0,9}\w+,? (?:or|and|vs\.?) (?!how|wh|by how)(?:the )?\w+|(?<=:)[^\n:;]{0,80};.*"
 )
 """What a question offers as alternatives. To name one of them is to answer, not to repeat."""
 
@@ -43,7 +44,9 @@ def without_echo(sentence: str, question: str) -> str:
     if last in numbers and (len(numbers) > 1 or not first) and last + 1 < len(said):
         last += said[last + 1] not in _FRAME  # What is counted: "3 cats", "3 cats and 2 dogs".
     start, end = tokens[first].start(), tokens[last].end()
-    if len(own) > 1 and numbers == own[-1:]:  # "South sold the most, with 67"
+    if (
+        len(own) > 1 and numbers == own[-1:] and "\n" not in sentence
+    ):  # "South sold the most, with 67"
         gap = said[own[-2] + 1 : own[-1]]
         if gap and gap[-1] not in ("by", "to"):
             name = sentence[start : tokens[own[-2]].end()]
@@ -53,11 +56,9 @@ def without_echo(sentence: str, question: str) -> str:
 
 def _repeats(tokens: list[re.Match[str]], question: str) -> list[bool]:
     """For each token, whether the question or the grammar of a sentence accounts for it."""
-    asked = {token[0] for token in _TOKEN.finditer(question)}
-    contrasted = set(words(" ".join(_CONTRASTED.findall(question)))) - FILLER
+    asked, stems, contrasted = _vocabulary(question)
     said = [token[0].casefold() for token in tokens]
     subject = next((said[:place] for place, word in enumerate(said) if word in _LINKS), [])
-    stems = {_stem(word) for word in words(question)}
     repeats = []
     for place, (token, word) in enumerate(zip(tokens, said, strict=True)):
         before = said[place - 1] if place else "is"
@@ -73,6 +74,14 @@ def _repeats(tokens: list[re.Match[str]], question: str) -> list[bool]:
         else:
             repeats.append(word in _FRAME or _stem(word.removesuffix("'s")) in stems)
     return repeats
+
+
+@lru_cache(maxsize=64)
+def _vocabulary(question: str) -> tuple[set[str], set[str], set[str]]:
+    """The question's tokens as written, their stems, and the words of its alternatives."""
+    contrasted = set(words(" ".join(_CONTRASTED.findall(question)))) - FILLER
+    asked = {token[0] for token in _TOKEN.finditer(question)}
+    return asked, set(map(_stem, words(question))), contrasted
 
 
 def _modifies(word: str, following: str, question: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from sherlock_infer.answers import prose
 from sherlock_infer.answers.echoes import without_echo
@@ -26,18 +27,15 @@ _ASKS_FOR_PROSE = re.compile(r"(?i)(?:please )?(?:describe|explain|summari[sz]e)
 _REMARK = re.compile(r", (?:which|as|because|according to|up from|down from) \D*$")
 
 
+class _Reading(NamedTuple):
+    answer: str | None
+    data: object
+    wording: list[str]
+
+
 def same_answer(first: str, second: str, question: str = "") -> bool:
     """Whether two responses commit to the same. `question` supplies any lettered options."""
-    if first == second:
-        return True
-    one, other = final_answer(first, question), final_answer(second, question)
-    if one is None or other is None:
-        said = [trimmed(visible(text)).casefold().split() for text in (first, second)]
-        return bool(said[0]) and said[0] == said[1]
-    data = read_json(one), read_json(other)
-    if None not in data or "{" in one + other:
-        return one == other if None in data else data[0] == data[1]
-    return same_value(one, other, _ends(question))
+    return first == second or _agree(_read(first, question), _read(second, question), question)
 
 
 def group_answers(answers: Sequence[str], question: str = "") -> list[list[int]]:
@@ -46,8 +44,10 @@ def group_answers(answers: Sequence[str], question: str = "") -> list[list[int]]
     Sameness does not chain: "5" is both "5 cm" and "5 m". Such an answer joins the larger of the
     two groups, and neither if they tie.
     """
-    texts = sorted(set(answers))
-    alike = {a: frozenset(b for b in texts if same_answer(a, b, question)) for a in texts}
+    read = {text: _read(text, question) for text in sorted(set(answers))}
+    alike = {
+        a: frozenset(b for b in read if a == b or _agree(read[a], read[b], question)) for a in read
+    }
     groups: list[list[int]] = []
     for kind in sorted(dict.fromkeys(alike.values()), key=len):  # The least ambiguous go first.
         members = [index for index, answer in enumerate(answers) if alike[answer] == kind]
@@ -65,15 +65,17 @@ def is_refusal(text: str) -> bool:
     return prose.refuses(plain(visible(text)))
 
 
-@lru_cache(maxsize=256)  # A vote compares each sample with every other.
 def final_answer(text: str, question: str = "") -> str | None:
     """The short answer that a text commits to. None for prose, refusals and small talk."""
     text = visible(text)
     fenced = text.split("```")
     data = fenced[1].removeprefix("json").strip() if len(fenced) == 3 else text
-    if read_json(data) is not None:
-        return data
-    text, question = plain(text), plain(question)
+    return _short_answer(_ends(text), _ends(question)) if read_json(data) is None else data
+
+
+@lru_cache(maxsize=256)  # A vote compares each sample with every other.
+def _short_answer(text: str, question: str) -> str | None:
+    text, question = without_markup(text), without_markup(question)
     if (options := options_in(question)) and (letter := read_option(text, question, options)):
         return letter
     if prose.refuses(text):
@@ -101,6 +103,21 @@ def plain(text: str) -> str:
     return without_markup(_ends(text))
 
 
+def _read(text: str, question: str) -> _Reading:
+    answer = final_answer(text, question)
+    return _Reading(answer, read_json(answer or ""), trimmed(visible(text)).casefold().split())
+
+
+def _agree(one: _Reading, other: _Reading, question: str) -> bool:
+    if one.answer is None or other.answer is None:
+        return bool(one.wording) and one.wording == other.wording
+    if one.data is not None and other.data is not None:
+        return one.data == other.data
+    if isinstance(one.data, dict) or isinstance(other.data, dict):
+        return False
+    return same_value(one.answer, other.answer, _ends(question))
+
+
 def _committing_phrase(text: str, question: str) -> str:
     """A stated answer or a conclusion stands for the reasoning before it. Else all of it counts."""
     if stated := prose.stated_answers(text):
@@ -113,7 +130,8 @@ def _committing_phrase(text: str, question: str) -> str:
         elif len(with_numbers) == 1 and re.search(r"(?i)\bhow (?:many|much)\b", question):
             said = with_numbers
         worked, _, result = said[0].rpartition("=")
-        if len(said) == 1 and re.fullmatch(r"[^,;]*\d[ )]*", worked) and is_quantity(result):
+        is_one_sum = re.search(r"\d[ )%]*$", worked) and not re.search("=.*(?:, |;| and )", worked)
+        if len(said) == 1 and is_one_sum and is_quantity(result):
             return result
     is_prose = len(said) > 1 and len(re.findall(r"\b[a-z]+", " ".join(said))) > _SHORT_ANSWER_WORDS
     return "" if is_prose else "\n".join(said)

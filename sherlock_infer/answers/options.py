@@ -44,7 +44,9 @@ def read_option(text: str, question: str, options: dict[str, str]) -> str | None
     """The chosen letter. A response that names several options, or none, has not chosen."""
     stated = prose.stated_answers(text)
     for phrase in [*stated, trimmed(text)]:
-        if letter := _opening_letter(phrase, options) or _equal_option(phrase, options):
+        is_text = len(phrase) > 4 and phrase in options.values()  # "C. elegans" has no label.
+        opening = None if is_text else _opening_letter(phrase, options)
+        if letter := opening or _equal_option(phrase, options):
             return letter
     if prose.refuses(text) or any(_SEVERAL.match(phrase) for phrase in stated[:1]):
         return None

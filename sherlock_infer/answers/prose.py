@@ -27,6 +27,7 @@ _REFUSAL = re.compile(
     r"|\b(?:cannot|can't|can not) be (?:determined|answered|read|seen)|^(?:cannot|can't) \w+"
     r"|\b(?:impossible|not possible|unable|hard|difficult|no way) to "
     r"(?:tell|say|know|determine|answer|read|count|see)|\bit(?: is|'s) (?:unclear|not clear)"
+    r"|\btoo (?:blurry|blurred|dark|small) to (?:tell|read|see|count)|\bno way of knowing"
     r"|\b(?:not enough|insufficient) information|does(?: not|n't) (?:provide|specify)\b"
     r"|\bich (?:kann|weiß)\b.{0,60}\bnicht|\bje ne (?:peux|sais)|\bno (?:puedo|lo sé)|\bnão posso"
     r"|无法|不知道|[わ分]かりません|できません",
@@ -36,7 +37,8 @@ _GUESS = re.compile(r"\b(?:but|however),? (?:it|there|I (?:think|count|believe|e
 _SMALL_TALK = re.compile(
     r"(?:hello|hi|hey|good (?:morning|afternoon|evening)|thanks|thank you|you're welcome|sure|of "
     r"course|certainly|(?:I'm |I am )?sorry)(?: there)?(?:[.!]*$|, (?=how|what|I can help))"
-    r"|(?:how|what) (?:can|may) I\b|let me know|I(?:'m| am) (?:here|happy) to|I hope this",
+    r"|(?:how|what) (?:can|may) I\b|let me know"
+    r"|I(?:'m| am) (?:here to|happy to|an? (?:AI|assistant))|I hope this",
     re.IGNORECASE,
 )
 CONCLUSION = re.compile(r"(?:so|therefore|thus|hence|in conclusion|in total|finally)\b", re.I)
@@ -48,9 +50,12 @@ _NOT_ANSWERS = re.compile(
     r"^\d{1,2}[.)] |\b(?:the|last|this|that|each|no) one\b|\bone of\b"
     r"|(?<![\d.])[\d.]{1,20}(?:-| or | to )[\d.]{1,20}|\(\d+,\d{3}\S*"
     r"|\b(?:not|(?:more|less|fewer) than|at least|at most) \$?[\d.,]+"
+    r"|\b\d{1,3} (?:hours?|h|minutes?|min|feet|ft|years?|lbs?) (?:and )?\d+"
 )
-"""A step's number, "one" as a pronoun, a range, a choice of two, a loss, a denial, a bound."""
-_YES_OR_NO = re.compile(r"\W{0,4}(yes|no|true|false)\b(?: ?[^\w\s-]| - |\s*$|\n)", re.IGNORECASE)
+"""A step's number, the pronoun "one", a range, a loss, a denial, a bound, 2 hours 30 minutes."""
+_YES_OR_NO = re.compile(
+    r"\W{0,4}(?:it is )?(yes|no|true|false)\b(?: ?[^\w\s-]| - |\s*$|\n)", re.IGNORECASE
+)
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n't\b", re.IGNORECASE)
 _DOUBT = re.compile(r"\b(?:whether|if|determine|unclear|sorry)\b|\?", re.IGNORECASE)
 
@@ -69,13 +74,13 @@ def statements(text: str) -> list[str]:
 
 
 def stated_answers(text: str) -> list[str]:
-    """What follows each "the answer is", and what is boxed, the last first."""
+    """What follows each "the answer is", and what is boxed: the last five, the last first."""
     found = {match.start(): match[1] for match in _STATEMENT.finditer(text)}
     for line in re.finditer(".+", text):
         if boxes := list(BOXED.finditer(text, *line.span())):  # Boxes side by side are one answer.
             last = BOXED.findall(sentences(text[line.start() : boxes[-1].end()])[-1])
             found[boxes[-1].start()] = ", ".join(dict.fromkeys(last or [boxes[-1][1]]))
-    phrases = [BOXED.sub(r"\1", found[start]) for start in sorted(found, reverse=True)]
+    phrases = [BOXED.sub(r"\1", found[start]) for start in sorted(found)[:-6:-1]]
     phrases = [re.sub(r"^[-*] |\n[-*](?= )|</.*|です.*|입니다.*", "", each) for each in phrases]
     return [
         phrase for each in phrases for first in sentences(each)[:1] if (phrase := trimmed(first))

@@ -16,7 +16,7 @@ _TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ni
 _WORDS = {word: n for n, word in enumerate(_SMALL)} | {w: 10 * n for n, w in enumerate(_TENS, 2)}
 _POWERS_OF_TEN = {
     "hundred": 2, "thousand": 3, "k": 3, "万": 4, "million": 6, "mn": 6, "m": 6, "亿": 8,
-    "billion": 9, "bn": 9, "b": 9, "trillion": 12, "t": 12,
+    "billion": 9, "bn": 9, "b": 9, "trillion": 12, "t": 12, "lakh": 5, "crore": 7, "mio": 6,
 }  # fmt: skip
 _UNITS = (  # noqa: SIM905
     "% percent pct, usd us$ $ dollar, cad c$ $ dollar, aud a$ $ dollar, eur € euro, gbp £ pound, "
@@ -30,14 +30,13 @@ _UNITS = (  # noqa: SIM905
 _LOCALES = ("en", "de", "en_IN")
 """In order of preference, so 1,234 is a thousand and 0,125 is an eighth."""
 
-_CURRENCY = (
-    rf"(?-i:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺]|RM|Rs\.?|Rp|(?=[A-Z]{{3}})(?:{'|'.join(list_currencies())}))"
-)
+_CODES = "|".join(sorted(list_currencies()))
+_CURRENCY = rf"(?-i:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺]|R[Mm]|Rs\.?|Rp|(?=[A-Z]{{3}})(?:{_CODES}))"
 _UNIT = "|".join(
     rf"(?-i:{name})" if len(name) == 1 else rf"{re.escape(name)}s?"
     for name in sorted(" ".join(_UNITS).split(), key=len, reverse=True)
 )
-_LETTER = r"[^\W\u3040-\u9fff]"  # Chinese and Japanese put no space around a number.
+_LETTER = r"(?-i:[^\W\u3040-\u9fff])"  # Chinese and Japanese put no space around a number.
 NUMBER = re.compile(
     rf"""(?<!{_LETTER})(?<![√^/])(?<!\d[.,:])
     (?P<sign>(?<![\w)%])[-+]|minus[ ]|negative[ ])?
@@ -50,8 +49,8 @@ NUMBER = re.compile(
         (?:(?:e|[ ]?[\u00d7x*][ ]?10\^)(?P<exponent>[-+]?\d{{1,2}}))?
       | (?P<word>(?:{"|".join(_TENS)})(?:[- ](?:{"|".join(_SMALL[1:10])}))?|{"|".join(_SMALL)})\b
     )(?![\d√π^]|[.,:/]\d)
-    (?:[ ]?(?P<scale>(?:hundred|thousand|[mb]illion|trillion|[mb]n)\b|[万亿])
-      | (?P<letter>(?(currency)[ ]?[kmbt]|(?-i:[kKMB])))\b)?
+    (?:[ ]?(?P<scale>(?:hundred|thousand|[mb]illion|trillion|[mb]n|lakh|crore|mio)\b|[万亿])
+      | (?(currency)[ ]?)(?P<letter>(?(currency)[kmbt]|(?-i:[kKMB])))\b)?
     (?:[ ]?(?P<unit>(?:per[ ]cent|degrees?[ ](?:celsius|fahrenheit|[cf])|°[ ][cf]|{_UNIT})
         (?:\^-?[23]|/[a-z]{{1,4}}(?:\^2)?)?))?
     (?!{_LETTER})""",

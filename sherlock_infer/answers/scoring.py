@@ -3,7 +3,7 @@
 import re
 
 from sherlock_infer.answers import prose
-from sherlock_infer.answers.dates import TIME
+from sherlock_infer.answers.dates import TIME, date_pattern
 from sherlock_infer.answers.echoes import without_echo
 from sherlock_infer.answers.matching import final_answer, plain, visible
 from sherlock_infer.answers.notation import trimmed
@@ -55,7 +55,7 @@ def is_right(
 
 def _is_bare(answer: str | None) -> bool:
     """Like "5 cm", "March 2021" or "2 hours 30 minutes", and not a sentence to search."""
-    if answer is None:
+    if answer is None or re.search(r"[a-z], |=| \(\D", answer):
         return False
     is_compound = NUMBER.match(answer) and len(NUMBER.findall(answer)) > 1
     return is_quantity(answer) or len(answer.split()) <= (6 if is_compound else 3)
@@ -70,4 +70,6 @@ def _wordings(text: str, gold: str, question: str) -> list[str]:
     wordings = [short, _LEAD_IN.sub("", short, count=1), _LEAD_IN.sub("", said[0], count=1)]
     if not TIME.search(gold):  # A date may be followed by its time.
         wordings.append(TIME.sub("", short).strip().removesuffix(" at"))
-    return wordings
+    dates = date_pattern().findall(short) if re.search(r"\d", short) else []
+    is_plain = not re.search(r"(?i)\b(?:not|or|before|after|until|since)\b|n't", short)
+    return wordings + dates if len(dates) == 1 and is_plain else wordings

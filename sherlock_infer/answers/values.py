@@ -13,7 +13,7 @@ from sherlock_infer.answers.quantities import NUMBER, Quantity, is_unreduced, re
 Part = Quantity | Time | str
 
 LONGEST_PHRASE = 400
-_LONGEST_JSON = 100_000
+_LONGEST_JSON = 50_000
 _TOKEN = re.compile(r"\d\w*(?:[.,:/]\d+)*|\w+(?:\.\d+)*|\S")
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -114,8 +114,8 @@ def _cased(word: str) -> str:
 def _is_label(number: re.Match[str], question: str) -> bool:
     """Whether the way its digits are written matters: version 3.10, Python 3.10, 120/80."""
     if re.fullmatch(r"\d+\.\d*0", number[0]):
-        is_named = re.search(r"[^\W\d] $", number.string[: number.start()])
-        return bool(is_named or _ABOUT_LABELS.search(question))
+        before = number.string[: number.start()]
+        return bool(re.search(r"[^\W\d] $", before) or _ABOUT_LABELS.search(f"{question} {before}"))
     return is_unreduced(number) and not _ABOUT_FRACTIONS.search(question)
 
 

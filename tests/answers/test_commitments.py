@@ -8,6 +8,8 @@ import re
 import pytest
 
 from sherlock_infer.answers import final_answer, group_answers, is_refusal, is_right, same_answer
+from sherlock_infer.evaluation import Row, read_rows
+from sherlock_infer.evaluation.scoring.benchmarks import CUSTOM
 
 TOTAL = "What is the total amount on this receipt?"
 DATE = "What is the date on this receipt? Give it exactly as printed."
@@ -19,7 +21,9 @@ PETS = "Which animal is it?\nA. Cat\nB. Dog\nC. Cannot be determined"
 
 DIFFERENT = [
     # Scales, signs, currencies and units.
-    ("$5M", "$5B"), ("€3.2bn", "€3.2m"), ("5K", "5"), ("$5 million", "$5"), ("5万", "5亿"),
+    ("$5M", "$5B"), ("€3.2bn", "€3.2m"), ("5K", "5"),
+    ("$5 M", "$5 B"), ("5 lakh", "5 crore"), ("The version is 3.10.", "The version is 3.1."),
+    ("$5 million", "$5"), ("5万", "5亿"),
     ("two hundred", "2"), ("(1,200)", "1,200"), ("($45.10)", "$45.10"), ("(5)", "5"),
     ("5%", "$5"), ("5%", "5 kg"), ("5%", "5 percentage points"), ("minus 5", "5"),
     ("negative 2.5", "2.5"), ("RM 5", "$5"), ("USD 5", "CAD 5"), ("HK$5", "US$5"),
@@ -126,16 +130,21 @@ def test_the_question_says_what_a_sentence_only_repeats(question, first, second,
         (DATE, "The date on this receipt is 11/01/2018.", "11/01/2018", "11/01/2018"),
         (DATE, "The date is 04-06-16.", "04-06-16", "04-06-16"),
         (DATE, "The date is 24 Mar 18 at 10:32 AM.", "24 Mar 18 at 10:32 AM", "24 MAR 18"),
-        (COMPANY, f"The {COMPANY[12:-1]} is Gin Kee Sdn Bhd.", "Gin Kee Sdn Bhd", "GIN KEE SDN BHD"),
+        (COMPANY, f"The {COMPANY[12:-1]} is Gin Kee Bhd.", "Gin Kee Bhd", "GIN KEE BHD"),
         (COMPANY, 'The company is "Gin Kee Sdn Bhd".', "Gin Kee Sdn Bhd", "GIN KEE SDN BHD"),
         (COMPANY, "It was issued by Acme Co. (M) Bhd.", "Acme Co. (M) Bhd", "ACME CO (M) BHD"),
-        (COMPANY, "The company is Tea & Toast Company.", "Tea & Toast Company", "TEA & TOAST COMPANY"),
+        (COMPANY, "The company is Tea & Pie Company.", "Tea & Pie Company", "TEA & PIE COMPANY"),
         ("What colour is the bed?", "The bed is red.", "red", "red"),
         ("What is left of the sofa?", "A table is left of the sofa.", "table", "table"),
         ("Where is the cat?", "The cat is on the bed.", "on the bed", "bed"),
         ("How many floor mats are there?", "There are 3 floor mats.", "3", "3"),
         ("", "There are 3 floor mats.", "3 floor mats", "3"),
         ("Which country?", "Mexico.", "Mexico", "mexico"),
+        ("How many chairs?", "There are two chairs in the room.", "two", "2"),
+        (TOTAL, "So, the total is 15% + 41% = 56%.", "56%", "56"),
+        (TOTAL, "It is 12.50 (including GST).", "12.50 (including GST)", "12.5"),
+        (DATE, "Tuesday, March 5, 2024", "Tuesday, March 5, 2024", "2024-03-05"),
+        ("Which?\nA. C. elegans\nB. E. coli\nC. Yeast", "C. elegans", "A", "A"),
         (PETS, "Antwort: B", "B", "Dog"),
         (PETS, "正解はBです。", "B", "B"),
         (PETS, "La respuesta correcta es la B.", "B", "B"),
@@ -164,6 +173,7 @@ def test_letters_decide_where_texts_cannot(question):
     [
         "I cannot tell whether there are 3 apples.",
         "I can't help.",
+        "The photo is too blurry to tell if there are 3.",
         "I'm sorry, but I am unable to count the 3 apples.",
         "Sorry. I don't know. Please send 3 sharper photos.",
         "It is impossible to say if the answer is 3.",
@@ -250,3 +260,20 @@ def test_changing_any_field_makes_another_answer():
         first, second = ({"rows": [{k: values[v] for k, v in r.items()}]} for r in (record, other))
         assert same_answer(json.dumps(first), json.dumps(first, indent=2))
         assert not same_answer(json.dumps(first), json.dumps(second))
+
+
+def test_a_semicolon_file_is_scored_with_its_decimal_commas(tmp_path):
+    path = tmp_path / "questions.csv"
+    path.write_text("question;answer\nWhat share?;0,125\nWhat total?;1.234,56\n", encoding="utf-8")
+    share, total = read_rows(path)
+    assert CUSTOM.is_right(share, "It is 0.125.")
+    assert CUSTOM.is_right(total, "The total is 1,234.56.")
+    assert CUSTOM.is_right(share, "125") is False
+    assert not CUSTOM.is_open(total)
+
+
+@pytest.mark.parametrize("texts", [("XaXa", "XAXa", "XAXA"), ("(A)", "(B)", "(C)")])
+def test_a_row_has_one_right_option(texts):
+    row = Row("1", "Which one?", answer=texts[1], choices=dict(zip("ABC", texts, strict=True)))
+    CUSTOM.check(row)
+    assert [CUSTOM.is_right(row, letter) for letter in "ABC"] == [False, True, False]

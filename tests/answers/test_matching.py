@@ -132,6 +132,11 @@ def test_final_answer(question, text, answer):
         ("2 or 3", "2", "How many?", False),
         ("2014-2015", "2014", "When?", False),
         ("A", "a", "Which label?", True),
+        ("The trip will take 2 hours 30 minutes.", "2", "How long?", False),
+        ("The bed is not red.", "red", "What colour is the bed?", False),
+        ("It was paid before March 5, 2024.", "2024-03-05", "When?", False),
+        ("The invoice dates from 01/02/2024.", "2024-01-02", "When?", False),
+        ('{"total": 42, "tax": 3}', "42", "What is the total and the tax?", False),
     ],
 )
 def test_against_a_known_answer(response, gold, question, verdict):

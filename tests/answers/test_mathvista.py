@@ -5,6 +5,7 @@ is often marked right. We never guess, so agreement is also given on equal terms
 """
 
 import json
+from pathlib import Path
 from string import ascii_uppercase
 
 import pytest
@@ -12,6 +13,8 @@ import pytest
 from sherlock_infer.evaluation import Row
 from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
 from tests.shared import DATA, needs_data
+
+DOCS = Path(__file__).parents[2] / "docs" / "evaluation.md"
 
 
 def our_verdict(record):
@@ -39,8 +42,10 @@ def edit_distance(first, second):
 
 
 @needs_data
-@pytest.mark.parametrize(("model", "least"), [("bard", 0.9), ("gpt4", 0.87), ("llava", 0.9)])
-def test_agreement_with_the_published_verdicts(model, least):
+@pytest.mark.parametrize(
+    ("model", "name"), [("bard", "Bard (development)"), ("gpt4", "GPT-4"), ("llava", "LLaVA")]
+)
+def test_agreement_with_the_published_verdicts_is_as_documented(model, name):
     with (DATA / "mathvista" / f"{model}.jsonl").open(encoding="utf-8") as file:
         records = [json.loads(line) for line in file]
     as_scored = with_their_guess = 0
@@ -51,5 +56,5 @@ def test_agreement_with_the_published_verdicts(model, least):
             verdict = publishers_guess(record["response"], record["choices"]) == record["answer"]
         with_their_guess += bool(verdict) == record["true_false"]
     print(f"{model}: {as_scored}, and {with_their_guess} with their guess, of {len(records)}")
-    assert as_scored >= least * len(records)
-    assert with_their_guess >= 0.9 * len(records)
+    row = f"| {name} | {as_scored / len(records):.1%} | {with_their_guess / len(records):.1%} |"
+    assert row in DOCS.read_text(encoding="utf-8")
