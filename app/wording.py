@@ -1,13 +1,13 @@
 """How the terminal and the playground put a trace's codes into words."""
 
 from sherlock_infer.core.strategy import Mode
-from sherlock_infer.core.trace import AttemptKind, FinishReason, StopReason, Verdict
+from sherlock_infer.core.trace import AttemptKind, FinishReason, Outcome, StopReason, Verdict
 
 MODES: dict[Mode, str] = {
-    "auto": "Spends more work only where it is likely to help.",
+    "auto": "Checks the answer against the image, and repairs it if need be.",
     "direct": "One attempt.",
     "correct": "One attempt, then rounds of self-correction.",
-    "verify": "Corrects until a verifier passes the answer.",
+    "verify": "Corrects until the checkers accept the answer.",
     "critique": "A critic's comments guide each correction.",
     "vote": "Samples side by side; the most common answer wins.",
 }
@@ -17,12 +17,19 @@ KINDS: dict[AttemptKind, str] = {
     "correction": "correction",
     "sample": "sample",
     "view": "another look",
-    "second_opinion": "the plain question again, to settle a changed answer",
+    "second_opinion": "the question again, to settle a disagreement",
 }
 VERDICTS: dict[Verdict, str] = {
     "yes": "Verdict: correct",
     "no": "Verdict: wrong",
     "unknown": "Review, with no verdict",
+}
+FINDINGS: dict[Verdict, str] = {"yes": "agrees", "no": "objects", "unknown": "cannot tell"}
+OUTCOMES: dict[Outcome, str] = {
+    "corrected": "Corrected: the first answer was replaced.",
+    "supported": "Supported: something independent agrees with the answer.",
+    "disputed": "Disputed: something stands against the answer, and nothing settled it.",
+    "unchecked": "Unchecked: nothing could check the answer.",
 }
 FINISH_REASONS: dict[FinishReason, str] = {
     "stop": "",
@@ -34,16 +41,22 @@ STOP_REASONS: dict[StopReason, str] = {
     "max_rounds": "no rounds were left",
     "converged": "a correction gave the same answer again",
     "verified": "the verifier passed the answer",
+    "no_objection": "no checker objected to the answer",
     "confident": "the model was sure enough",
     "majority": "the vote was decided",
+    "plurality": "one answer led the vote, without a majority",
+    "tie": "the vote was tied",
+    "no_agreement": "no two samples agreed",
     "nothing_to_compare": "other attempts could not confirm this kind of answer",
     "token_limit": "a correction was cut off",
     "empty_response": "a correction came back empty",
     "context_limit": "the next round would not fit the model's context",
     "deadline": "time ran out",
     "engine_error": "the model failed, so this is the best finished attempt",
+    "verifier_error": "the verifier failed",
 }
 NOTES = {
     "single": "no further attempt was called for",
+    "fresh": "asked again, with the text read from the image",
     "guarded": "A correction is taken only when something independent backs it.",
 }

@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NEED_DATA = ("embedded", "vllm", "voting")
+NEED_DATA = ("embedded", "evidence", "vllm", "voting")
 SCRIPTED = ("gateway", "load", "evaluation", "training")
 
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, RootModel
 
@@ -15,11 +15,10 @@ from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.core.trace import Trace
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.errors import EngineUnavailable, InputError, SherlockError
-from sherlock_infer.evaluation.arms import Arm
-from sherlock_infer.evaluation.fingerprints import arm_fingerprint, check_rows, model_fingerprint
 from sherlock_infer.sherlock import Sherlock
+from sherlock_infer.storage.fingerprints import check_rows, mode_fingerprint, model_fingerprint
 from sherlock_infer.storage.journal import open_journal, read_journal
-from sherlock_infer.storage.workers import OnProgress, for_each, is_finished
+from sherlock_infer.storage.workers import OnProgress, for_each
 
 
 class Answered(Trace):
@@ -60,11 +59,11 @@ async def run_batch(
 ) -> BatchReport:
     """Rows that failed in an earlier run are tried again. The finished file is in `rows`' order."""
     sherlock.check(Question("?"), strategy)
-    settings = [model_fingerprint(sherlock.generator), arm_fingerprint(Arm(strategy), sherlock)]
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+    mode = mode_fingerprint(strategy, sherlock)
+    digest = _digest(sherlock, mode)
     failed: dict[str, Failed] = {}
     with open_journal(output) as journal:
-        done = await asyncio.to_thread(_finished_rows, output, rows, digest)
+        done = await asyncio.to_thread(_finished_rows, output, rows, sherlock, mode)
         journal.keep(done)
 
         async def work(row: Row) -> None:
@@ -90,17 +89,29 @@ async def run_batch(
     return BatchReport(len(rows) - len(failed), len(done), in_order)
 
 
-def _finished_rows(output: Path, rows: Sequence[Row], settings_digest: str) -> dict[str, str]:
+def _digest(sherlock: Sherlock, mode: dict[str, Any]) -> str:
+    settings = [model_fingerprint(sherlock.generator), mode]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _finished_rows(
+    output: Path, rows: Sequence[Row], sherlock: Sherlock, mode: dict[str, Any]
+) -> dict[str, str]:
     """The digests of the rows that need no more work, by id."""
-    finished = {}
+    finished, settings_digest = {}, _digest(sherlock, mode)
     for line in read_journal(output, _Line):
         if isinstance(result := line.root, Answered):
             if result.settings_digest != settings_digest:
+                if result.outcome is None and result.mode == mode["mode"] and "checkers" in mode:
+                    raise InputError(
+                        f"{output} was written before `{result.mode}` ran checkers, and is left "
+                        "as it is. Redo that mode into another output."
+                    )
                 raise InputError(
                     f"{output} holds results from another model, mode or options ({result.mode} "
                     f"on {result.model}). Name another output, or delete this one."
                 )
-            if is_finished(result):
+            if not result.had_fault:
                 finished[result.id] = result.row_digest
     check_rows(output, finished.items(), rows)
     return finished

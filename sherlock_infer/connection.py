@@ -5,11 +5,17 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from sherlock_infer.checkers import Checker
+from sherlock_infer.checkers.custom import CheckFunction, load_checkers
+from sherlock_infer.checkers.text import TextChecker
+from sherlock_infer.checkers.text.ocr import TextReader
 from sherlock_infer.core.limits import Limits
+from sherlock_infer.core.validation import explained
 from sherlock_infer.engines import CACHE_MB, Engine
 from sherlock_infer.engines.launch import (
     Placement,
@@ -61,10 +67,32 @@ class EngineOptions(Limits, extra="forbid"):
     allow_media_host: list[str] = Field(
         [], description="A private host that image URLs may name. Repeat it for more."
     )
+    checker: list[str | CheckFunction] = Field(
+        [], description="A checker of your own, as module:name. Repeat it for more."
+    )
+    ocr_model: str | None = Field(
+        None, description="A RapidOCR recognition model (.onnx) for another script."
+    )
+
+    @field_validator("backend", "verifier_backend", "allow_media_host", "checker", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) or callable(value) else value
+
+    @field_validator(
+        "model", "profile", "verifier_model", "verifier_profile", "ocr_model", mode="before"
+    )
+    @classmethod
+    def _path_is_text(cls, value: object) -> object:
+        return str(value) if isinstance(value, Path) else value
 
     @property
     def has_verifier(self) -> bool:
         return bool(self.verifier_model or self.verifier_backend)
+
+    @property
+    def checker_names(self) -> list[str]:
+        return ["text", *load_checkers(self.checker), *(["verifier"] if self.has_verifier else [])]
 
 
 @dataclass(frozen=True)
@@ -86,7 +114,12 @@ async def connect(
 
     `serving` says that they will run for long enough to be worth vLLM's start-up.
     """
-    options = options or EngineOptions(**fields)
+    with explained(SetupError):
+        options = options or EngineOptions(**fields)
+    reader = TextReader(options.ocr_model)
+    if options.ocr_model:
+        await reader.load()
+    checkers: dict[str, Checker] = {"text": TextChecker(reader), **load_checkers(options.checker)}
     choices = _choices(options)
     local = [choice for choice in choices if not choice.backends]
     placements = await _vllm_placements(options, len(local), serving)
@@ -100,7 +133,7 @@ async def connect(
                 model = Model(model.engine, profile)
             models.append(model)
         verifier = models[-1] if options.has_verifier else None
-        yield Sherlock(models[0], verifier, options, options.allow_media_host)
+        yield Sherlock(models[0], verifier, options, options.allow_media_host, checkers)
 
 
 def _choices(options: EngineOptions) -> list[_Choice]:

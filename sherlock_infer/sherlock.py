@@ -1,21 +1,27 @@
 """The object behind every front door: ask it a question, or stream the work."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Sequence
-from typing import Any
+import copy
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from typing import Any, Self
 
-from pydantic import ValidationError
-
+from sherlock_infer.checkers import Checker
+from sherlock_infer.checkers.custom import load_checkers
+from sherlock_infer.checkers.text import TextChecker
+from sherlock_infer.checkers.text.ocr import TextReader
+from sherlock_infer.checkers.verifier import Verifier
 from sherlock_infer.core.events import Event, Result
 from sherlock_infer.core.limits import Limits
 from sherlock_infer.core.question import Question
-from sherlock_infer.core.strategy import MODES, REVIEWED_MODES, Mode, Strategy
+from sherlock_infer.core.strategy import MODES, Mode, Strategy
 from sherlock_infer.core.trace import Trace
-from sherlock_infer.core.validation import check_question, check_strategy
+from sherlock_infer.core.validation import check_question, check_strategy, explained
 from sherlock_infer.engines import Session
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
 from sherlock_infer.media.loading import ImageSource, MediaLoader, local_source
+from sherlock_infer.method.plan import Plan, resolve
+from sherlock_infer.method.run import Run
 from sherlock_infer.method.solve import solve
 from sherlock_infer.profiles import prompts
 
@@ -29,15 +35,34 @@ class Sherlock:
         verifier: Model | None = None,
         limits: Limits | None = None,
         allowed_media_hosts: Sequence[str] = (),
+        checkers: Mapping[str, Checker] | None = None,
     ) -> None:
+        """`checkers` are those other than the verifier."""
         self.generator = generator
         self.verifier = verifier
         self.limits = limits or Limits()
         self.media = MediaLoader(self.limits, generator.profile.max_edge, allowed_media_hosts)
+        self.checkers = {"text": TextChecker(TextReader())} if checkers is None else checkers
 
     @property
     def modes(self) -> tuple[Mode, ...]:
-        return tuple(mode for mode in MODES if self.verifier or mode not in REVIEWED_MODES)
+        return tuple(mode for mode in MODES if self.verifier or mode != "critique")
+
+    @property
+    def checker_names(self) -> list[str]:
+        """In the order in which they run."""
+        return [*self.checkers, *(["verifier"] if self.verifier else [])]
+
+    def changed(self, **parts: Any) -> Self:
+        """A copy with another `generator`, `verifier` or `checkers`."""
+        other = copy.copy(self)
+        vars(other).update(parts)
+        return other
+
+    def plan(self, strategy: Strategy, *, has_images: bool = True, has_draft: bool = False) -> Plan:
+        available = [name for name in self.checker_names if has_images or name != "text"]
+        profile = self.generator.profile
+        return resolve(strategy, profile, available, self.limits, has_draft=has_draft)
 
     async def ask(
         self,
@@ -47,19 +72,24 @@ class Sherlock:
         draft: str | None = None,
         **options: Any,
     ) -> Trace:
-        """Answer one question. A string is a path or URL; `options` are `Strategy`'s fields."""
-        try:
+        """Answer one question. A string is a path or URL; `options` are `Strategy`'s fields.
+
+        `checkers` may hold functions as well as names.
+        """
+        sherlock, wanted = self, options.get("checkers")
+        if isinstance(wanted, list | tuple):
+            own = load_checkers(list(filter(callable, wanted)))
+            options["checkers"] = [*(each for each in wanted if not callable(each)), *own]
+            sherlock = self.changed(checkers={**self.checkers, **own})
+        with explained(InputError):
             strategy = Strategy(**options)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(f"{problem['loc'][0]}: {problem['msg']}.") from error
         sources = [image] if isinstance(image, ImageSource) else list(image or ())
         self.limits.check("images", len(sources))
         pictures = [
             await self.media.load(local_source(each) if isinstance(each, str) else each)
             for each in sources
         ]
-        return await self.run(Question(question, tuple(pictures), draft=draft), strategy)
+        return await sherlock.run(Question(question, tuple(pictures), draft=draft), strategy)
 
     async def run(
         self,
@@ -71,12 +101,12 @@ class Sherlock:
         on_event: Callable[[Event], None] = lambda _: None,
     ) -> Trace:
         """Answer within `deadline` seconds. Cancelling the call cancels the model's work."""
-        self.check(question, strategy)
-        session = session or Session()
-        strategy = self._with_defaults_in_limits(strategy)
-        trace = await solve(
-            self.generator, self.verifier, question, strategy, session, on_event, deadline
-        )
+        plan = self.check(question, strategy)
+        checkers: dict[str, Checker] = dict(self.checkers)
+        if self.verifier:
+            checkers["verifier"] = Verifier(self.verifier, judges=not plan.has_critic)
+        run = Run(self.generator, checkers, question, plan, session or Session(), on_event)
+        trace = await solve(run, strategy.mode, deadline)
         on_event(Result(trace))
         return trace
 
@@ -104,9 +134,9 @@ class Sherlock:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
 
-    def check(self, question: Question, strategy: Strategy) -> None:
-        """Raise the `InputError` for anything that can be refused before a model is called."""
-        check_strategy(strategy, self.limits, self.verifier is not None)
+    def check(self, question: Question, strategy: Strategy) -> Plan:
+        """The plan, or the `InputError` for whatever can be refused before a model is called."""
+        check_strategy(strategy, self.limits, self.checker_names)
         check_question(question, strategy)
         if strategy.json_schema is not None and not self.generator.engine.info.enforces_json:
             raise InputError(
@@ -114,14 +144,10 @@ class Sherlock:
                 code="unsupported_parameter",
                 param="response_format",
             )
-        images = len(question.images) + sum(len(turn.images) for turn in question.history)
+        images, has_draft = len(question.all_images), question.draft is not None
         self.limits.check("images", images)
-        verifier = self.verifier if strategy.needs_verifier else None
-        for model in filter(None, [self.generator, verifier]):
-            prompts.check_image_count(model.profile, images)
-
-    def _with_defaults_in_limits(self, strategy: Strategy) -> Strategy:
-        """A limit below a default lowers the default, instead of refusing every request."""
-        ceilings = {"rounds": self.limits.max_rounds, "samples": self.limits.max_samples}
-        lowered = {name: most for name, most in ceilings.items() if getattr(strategy, name) > most}
-        return strategy.model_copy(update=lowered)
+        plan = self.plan(strategy, has_images=bool(images), has_draft=has_draft)
+        prompts.check_image_count(self.generator.profile, images)
+        if self.verifier and strategy.mode != "auto" and plan.uses_second_model:
+            prompts.check_image_count(self.verifier.profile, images)
+        return plan

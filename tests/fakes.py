@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from sherlock_infer.core.trace import Usage
+from sherlock_infer.checkers.text import TextChecker
+from sherlock_infer.core.trace import Region, Usage
 from sherlock_infer.engines import Completion, EngineInfo
 from sherlock_infer.engines.model import Model
 from sherlock_infer.media.picture import Picture
@@ -80,6 +81,25 @@ def scripted(generator, verifier=None, **profile_fields):
         Model(generator, generic.model_copy(update=profile_fields)),
         Model(verifier, generic) if verifier else None,
     )
+
+
+class ScriptedReader:
+    """Stands in for OCR: every image prints these lines, one under another."""
+
+    def __init__(self, *lines):
+        self.lines = [
+            Region(image=0, text=text, box=(0, 20 * row, 100, 20 * row + 15))
+            for row, text in enumerate(lines)
+        ]
+        self.reads = 0
+
+    async def read(self, picture, caller):
+        self.reads += 1
+        return self.lines
+
+
+def reading(sherlock, *lines):
+    return sherlock.changed(checkers={"text": TextChecker(ScriptedReader(*lines))})
 
 
 def sectioned(answer, reasoning="Read the bar."):

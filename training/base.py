@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import ValidationError
 from transformers import AutoConfig, AutoModelForImageTextToText
 
+from sherlock_infer.core.validation import explained
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
 from sherlock_infer.errors import SetupError
 from sherlock_infer.profiles import Profile, find_profile
@@ -31,12 +31,8 @@ def base_profile(settings: Settings) -> Profile:
         }
     if settings.data.source == DIGITS:
         fields["guess"] = make_problem(settings.data, settings.seed, -1)[2]
-    try:
+    with explained(SetupError, "Setting profile."):
         return Profile.model_validate(merged(fields, settings.profile))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = ".".join(map(str, problem["loc"]))
-        raise SetupError(f"Setting profile.{name}: {problem['msg']}.") from error
 
 
 def prepare_base(settings: Settings, profile: Profile, folder: Path) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sherlock_infer.storage.journal import write_atomically
+from sherlock_infer.storage.files import write_atomically
 
 
 @contextmanager

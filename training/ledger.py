@@ -8,7 +8,7 @@ from typing import Any
 
 from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import find_profile
-from sherlock_infer.storage.journal import write_atomically
+from sherlock_infer.storage.files import write_atomically
 from training.data.splits import Splits
 from training.progress import say
 from training.settings import STAGES, Settings

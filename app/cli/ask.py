@@ -64,7 +64,7 @@ async def _answer(
     display: RunDisplay,
 ) -> Trace:
     # Whatever can be refused is, before a model loads.
-    check_strategy(strategy, engine, engine.has_verifier)
+    check_strategy(strategy, engine, engine.checker_names)
     display.wait_for("Reading the images")
     engine.check("images", len(images))
     at_full_size = MediaLoader(engine, sys.maxsize, engine.allow_media_host)

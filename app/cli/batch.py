@@ -38,7 +38,7 @@ def batch(
     from sherlock_infer.batch import run_batch
     from sherlock_infer.evaluation import read_rows
 
-    check_strategy(strategy, engine, engine.has_verifier)
+    check_strategy(strategy, engine, engine.checker_names)
     rows = read_rows(source)
     if output.exists() and output.samefile(source):
         raise InputError("The output would overwrite the input.")

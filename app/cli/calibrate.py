@@ -9,7 +9,10 @@ from sherlock_infer.profiles import Policy, save_profile
 
 
 def calibrate(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The output of `eval`.")],
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="DIR...", help="The output of `eval`. Several are fitted together."),
+    ],
     out: Annotated[
         Path | None,
         typer.Option(
@@ -31,8 +34,8 @@ def calibrate(
     from sherlock_infer.evaluation import calibration, load_run
 
     with Console(stderr=True).status("Replaying policies"):
-        result = calibration.calibrate(load_run(folder), budget)
-    out = out or folder / "calibrated.toml"
+        result = calibration.calibrate([load_run(each) for each in folders], budget)
+    out = out or folders[0] / "calibrated.toml"
     save_profile(result.profile, out)
     print(f"Policy: {_in_words(result.policy)}\n")
     print(f"{f'{result.questions} questions':<32}accuracy   time")
@@ -53,18 +56,22 @@ def calibrate(
 
 
 def _in_words(policy: Policy) -> str:
-    if policy.then == "direct":
-        return "answer at once. On unseen questions, nothing else was worth its time."
     rounds = (
         f"up to {policy.rounds} rounds (early stop {policy.early_stop}, select {policy.select})"
     )
-    action = {
-        "correct": f"correct for {rounds}",
-        "verify": f"verify and correct for {rounds}",
-        "vote": f"vote among {policy.samples} attempts",
-        "look": f"ask again ({', then '.join(policy.views)}) until one answer leads by "
-        f"{policy.lead} in summed probability",
-    }[policy.then]
-    if policy.sure_at == 1:
-        return f"always {action}."
-    return f"answer at once if the answer's probability is {policy.sure_at} or more; else {action}."
+    if policy.then == "direct" and policy.select is None:
+        said = ["answer at once. On unseen questions, nothing else was worth its time."]
+    else:
+        action = {
+            "direct": f"correct what a checker objects to, for {rounds}.",
+            "correct": f"correct for {rounds}.",
+            "verify": f"verify and correct for {rounds}.",
+            "vote": f"vote among {policy.samples} attempts.",
+        }[policy.then]
+        gate = f"unless the answer's probability is {policy.sure_at} or more, "
+        said = [gate + action if policy.sure_at < 1 else action]
+    if policy.recheck_below:
+        said.append(f"Ask again if a printed answer's probability is under {policy.recheck_below}.")
+    if policy.skip:
+        said.append(f"Skip these checkers: {', '.join(policy.skip)}.")
+    return " ".join(said)

@@ -75,6 +75,8 @@ class RunDisplay:
             case events.Reviewed(index, review):
                 self._writing.pop((index, "review"), None)
                 self._keep(rounds.review_block(index, self._attempts[index], review))
+            case events.Found(_, finding):
+                self._keep(rounds.finding_line(finding))
             case events.Result(trace):
                 self._keep(rounds.result_block(trace))
 

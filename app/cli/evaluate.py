@@ -14,8 +14,8 @@ from sherlock_infer.core.strategy import Options
 class EvalOptions(BaseModel):
     modes: str = Field(
         "direct,correct",
-        description="Modes, or variants such as correct:select=last and vote:samples=4. `views` "
-        "tries every view of unsure answers, for `calibrate`. Greedy direct is always run.",
+        description="Modes, or variants such as correct:select=last and vote:samples=4. `evidence` "
+        "asks again about every printed answer, for `calibrate`. Greedy direct is always run.",
     )
     benchmark: str | None = Field(None, description="Use this benchmark's prompt and scoring.")
     limit: int | None = Field(None, ge=1, description="Only the first N questions.")

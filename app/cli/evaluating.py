@@ -44,7 +44,7 @@ def evaluate_and_report(
         raise InputError("--fragility needs --judge-model or --judge-backend to falsify a step.")
     arms = parse_arms(settings.modes, options)
     for arm in arms.values():
-        check_strategy(arm.strategy, engine, engine.has_verifier)
+        check_strategy(arm.strategy, engine, engine.checker_names)
     datasets = _datasets(data, settings)
     for benchmark, rows in datasets.items():
         benchmark.select(rows)  # Bad data is refused before a model loads.
@@ -73,7 +73,7 @@ def _datasets(data: str, settings: EvalOptions) -> Datasets:
     datasets = {}
     for benchmark in filter(None, named):
         with progress_bar(f"Downloading {benchmark.name}, MB") as show:
-            file = downloads.benchmark_file(benchmark, settings.benchmark_mirror, show)
+            file = downloads.benchmark_file(benchmark.file, settings.benchmark_mirror, show)
         datasets[benchmark] = read_rows(file)
     return datasets
 

@@ -3,12 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable, Collection
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from sherlock_infer.core.validation import explained
 from sherlock_infer.errors import InputError
 
 Command = Callable[..., None]
@@ -43,6 +44,10 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _repeats(field: FieldInfo) -> bool:
+    return list in map(get_origin, (field.annotation, *get_args(field.annotation)))
+
+
 def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     option = typer.Option(
         _flag(name),
@@ -52,7 +57,8 @@ def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
         show_default=str(field.default) if field.default else False,
     )
     # None stands for "not given", so that the model can tell a default from a choice.
-    annotation = Annotated[field.annotation | None, option]  # type: ignore[name-defined]
+    kind = list[str] if _repeats(field) else field.annotation
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
@@ -61,11 +67,7 @@ def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
 def _build(model: type[BaseModel], given: dict[str, Any]) -> BaseModel:
     values = {name: value for name, value in given.items() if value is not None}
     for name, value in values.items():
-        if get_origin(model.model_fields[name].annotation) is list:
+        if _repeats(model.model_fields[name]):
             values[name] = [item for entry in value for item in entry.split(",") if item]
-    try:
+    with explained(InputError, name_of=_flag):
         return model(**values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = f"{_flag(str(problem['loc'][0]))}: " if problem["loc"] else ""
-        raise InputError(where + problem["msg"].removeprefix("Value error, ")) from error

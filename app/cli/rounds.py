@@ -7,7 +7,7 @@ from rich.text import Text
 
 from sherlock_infer.answers import sections
 from sherlock_infer.app import wording
-from sherlock_infer.core.trace import Attempt, AttemptKind, Review, Trace, Usage
+from sherlock_infer.core.trace import Attempt, AttemptKind, Finding, Review, Trace, Usage
 
 # What a terminal would obey, or use to reorder a line, instead of showing.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -57,8 +57,11 @@ def word_diff(old: str, new: str) -> Text:
 
 
 def attempt_block(index: int, attempt: Attempt, previous: Attempt | None = None) -> Text:
-    draft = previous.text if previous and attempt.kind == "correction" else None
+    draft = (
+        previous.text if previous and attempt.kind == "correction" and not attempt.fresh else None
+    )
     notes = [
+        wording.NOTES["fresh"] if attempt.fresh else "",
         "" if attempt.kind == "draft" else _cost(attempt.usage, attempt.seconds),
         wording.FINISH_REASONS[attempt.finish_reason],
         "unchanged" if draft == attempt.text else "",
@@ -74,6 +77,18 @@ def review_block(index: int, attempt: Attempt, review: Review) -> Text:
     return Text.assemble(heading, escaped(body, "italic"), "\n")
 
 
+def finding_line(finding: Finding) -> Text:
+    title = f"Checker {finding.checker} {wording.FINDINGS[finding.verdict]}"
+    field = f" ({finding.field})" if finding.field else ""
+    boxes = "".join(f" [{', '.join(map(str, each.box))}]" for each in finding.regions[:3])
+    return Text.assemble(
+        escaped(title + field, _VERDICT_STYLES[finding.verdict]),
+        escaped(f": {finding.note}" if finding.note else ""),
+        (boxes, "dim"),
+        "\n",
+    )
+
+
 def result_block(trace: Trace) -> Text:
     """Ends with the answer, so that `tail` finds it."""
     chosen, last = trace.attempts[trace.chosen], trace.attempts[-1]
@@ -82,6 +97,9 @@ def result_block(trace: Trace) -> Text:
     lines = [f"Stopped because {why} ({trace.stop_reason})."]
     if last.kind == "correction" and last.complete and last.answer != chosen.answer:
         lines.append(wording.NOTES["guarded"])
+    if trace.tally:
+        votes = (f"{each.votes} for {' '.join(each.answer.split()):.40}" for each in trace.tally)
+        lines.append(f"Votes: {'; '.join(votes)}")
     usage = trace.usage
     lines.append(
         f"{usage.total_tokens:,} tokens ({usage.prompt_tokens:,} read, "
@@ -94,8 +112,11 @@ def result_block(trace: Trace) -> Text:
         wording.FINISH_REASONS[chosen.finish_reason],
     ]
     return Text.assemble(
-        attempt_block(0, trace.second_opinion) + "\n" if trace.second_opinion else "",
-        ("\n".join(lines) + "\n\n", "dim"),
+        attempt_block(0, trace.second_opinion) + "\n"
+        if trace.second_opinion and chosen.kind != "second_opinion"
+        else "",
+        escaped("\n".join(lines) + "\n\n", "dim"),
+        (f"{wording.OUTCOMES[trace.outcome]}\n" if trace.outcome else "", "bold"),
         _heading("Answer", "bold green", notes),
         escaped(trace.answer, "bold"),
     )

@@ -108,6 +108,8 @@ async def _form_fields(
             fields.setdefault("images", []).append(value)
         elif name in _JSON_FORM_FIELDS:
             fields[name] = _parse_json(value.encode() if isinstance(value, str) else value, name)
+        elif name == "checkers" and value:
+            fields.setdefault(name, []).append(value)
         elif value:  # A browser sends the form's blank fields too.
             fields[name] = value
     await form.close()

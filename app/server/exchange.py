@@ -170,6 +170,7 @@ class Exchange(Response):
             for trace in traces:
                 self.service.metrics.answered(trace)
             self.context.log_fields |= {
+                "outcome": traces[0].outcome,
                 "stop_reason": traces[0].stop_reason,
                 "attempts": sum(len(trace.attempts) for trace in traces),
                 "tokens": sum(trace.usage.total_tokens for trace in traces),

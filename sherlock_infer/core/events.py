@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sherlock_infer.core.trace import Attempt, AttemptKind, Review, Trace
+from sherlock_infer.core.trace import Attempt, AttemptKind, Finding, Review, Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,15 @@ class Reviewed:
 
 
 @dataclass(frozen=True, slots=True)
+class Found:
+    """From any checker but the verifier, whose finding is its review."""
+
+    index: int
+    finding: Finding
+    type: Literal["finding"] = "finding"
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """Always the last event of a run that does not raise."""
 
@@ -46,4 +55,4 @@ class Result:
     type: Literal["result"] = "result"
 
 
-Event = AttemptStarted | Text | AttemptFinished | Reviewed | Result
+Event = AttemptStarted | Text | AttemptFinished | Reviewed | Found | Result

@@ -26,10 +26,14 @@ class Question:
     history: tuple[Turn, ...] = ()
     draft: str | None = None
 
+    @property
+    def all_images(self) -> tuple[Picture, ...]:
+        return (*(image for turn in self.history for image in turn.images), *self.images)
+
 
 @dataclass(frozen=True)
 class Prompt:
-    """Turns that are safe to send to a model: build them with `sherlock_infer.prompts`."""
+    """Turns that are safe to send to a model: build them with `profiles.prompts`."""
 
     turns: tuple[Turn, ...]
     prefill: str = ""

@@ -1,15 +1,15 @@
 """How to answer: the same frozen settings in HTTP, the command line, Python and training."""
 
+import re
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 Mode = Literal["direct", "correct", "verify", "critique", "vote", "auto"]
 EarlyStop = Literal["exact", "answer", "off"]
 Select = Literal["last", "guarded"]
 
 MODES: tuple[Mode, ...] = get_args(Mode)
-REVIEWED_MODES: tuple[Mode, ...] = ("verify", "critique")
 
 
 class Options(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -31,9 +31,25 @@ class Options(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         None, description="`guarded` changes the first answer only on independent evidence."
     )
     verified_only: bool = Field(False, description="In `vote`, only passed attempts vote.")
+    checkers: list[str] | None = Field(
+        None,
+        max_length=64,
+        description="Checkers to run in place of the mode's own: text, verifier, or one of "
+        "yours. `none`, or an empty list, runs none.",
+    )
     json_schema: dict[str, Any] | None = Field(
         None, description="A JSON schema that the answer must follow."
     )
+
+    @field_validator("checkers", mode="before")
+    @classmethod
+    def _from_text(cls, names: object) -> object:
+        """A form, a command line and a mode's variant give the names as text."""
+        names = [names] if isinstance(names, str) else names
+        if not (isinstance(names, list | tuple) and all(isinstance(each, str) for each in names)):
+            return names
+        split = re.findall(r"[^\s,+\[\]\"]+", " ".join(names))
+        return [name for name in split if name != "none"]
 
 
 class Strategy(Options, frozen=True):
@@ -43,10 +59,5 @@ class Strategy(Options, frozen=True):
 
     @property
     def needs_verifier(self) -> bool:
-        return self.mode in REVIEWED_MODES or self.verified_only
-
-    def with_defaults(self, **defaults: Any) -> "Strategy":
-        """Fill in what the request left open. Those fields still count as not set."""
-        given = self.model_dump(exclude_unset=True, exclude_none=True)
-        fields: dict[str, Any] = dict(self) | defaults | given
-        return Strategy.model_construct(_fields_set=set(given), **fields)
+        by_name = "verifier" in (self.checkers or ())
+        return self.mode == "critique" or self.verified_only or by_name

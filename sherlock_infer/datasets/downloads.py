@@ -3,37 +3,36 @@
 import os
 from http.client import HTTPException
 from pathlib import Path
+from typing import BinaryIO
 from urllib.request import urlopen
 
 from sherlock_infer.errors import SetupError
-from sherlock_infer.evaluation.scoring.rules import Benchmark
+from sherlock_infer.storage.files import replacing
 from sherlock_infer.storage.workers import OnProgress
 
 _SOURCE = "https://opencompass.openxlab.space/utils"
 _TIMEOUT_SECONDS = 60
 
 
-def benchmark_file(benchmark: Benchmark, mirror: str | None, on_progress: OnProgress) -> Path:
+def benchmark_file(name: str, mirror: str | None, on_progress: OnProgress) -> Path:
     """Downloads it only if it is absent. Progress is in megabytes."""
     folder = Path(os.environ.get("LMUData") or "~/LMUData").expanduser()  # noqa: SIM112
-    path = folder / f"{benchmark.file}.tsv"
+    path = folder / f"{name}.tsv"
     if path.exists():
         return path
-    place = "benchmarks/MMBench" if benchmark.alias == "mmbench" else "VLMEval"
+    place = "benchmarks/MMBench" if name.startswith("MMBench") else "VLMEval"
     url = f"{(mirror or _SOURCE).rstrip('/')}/{place}/{path.name}"
     folder.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f"{path.name}.{os.getpid()}.part")
     try:
-        _download(url, unfinished, on_progress)
-        return unfinished.replace(path)
+        with replacing(path) as file:
+            _download(url, file, on_progress)
     except (OSError, HTTPException, ValueError) as error:
         raise SetupError(f"Cannot download {url} ({error}). Save that file as {path}.") from error
-    finally:
-        unfinished.unlink(missing_ok=True)
+    return path
 
 
-def _download(url: str, path: Path, on_progress: OnProgress) -> None:
-    with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, path.open("wb") as file:
+def _download(url: str, file: BinaryIO, on_progress: OnProgress) -> None:
+    with urlopen(url, timeout=_TIMEOUT_SECONDS) as reply:
         size = int(reply.headers.get("Content-Length", 0))
         while chunk := reply.read(1 << 20):
             if file.tell() == 0 and b"question" not in chunk.partition(b"\n")[0]:

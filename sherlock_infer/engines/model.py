@@ -6,7 +6,13 @@ from sherlock_infer.engines import Engine
 from sherlock_infer.profiles import Profile
 
 
-@dataclass(frozen=True)
+@dataclass
 class Model:
     engine: Engine
     profile: Profile
+    was_seen_thinking: bool | None = None
+    """Whether it has closed thinking that it never opened. None before its first reply."""
+
+    @property
+    def thinks_untagged(self) -> bool:
+        return self.profile.thinks or bool(self.was_seen_thinking)

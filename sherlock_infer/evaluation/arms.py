@@ -4,13 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from sherlock_infer.core.strategy import MODES, Options, Strategy
+from sherlock_infer.core.validation import explained
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
-from sherlock_infer.method.auto import exploring
-from sherlock_infer.profiles import Profile
+from sherlock_infer.profiles import Policy, Profile
 
 BASELINE = "direct"
 """The greedy direct answer, which every other arm is measured against."""
@@ -54,20 +52,22 @@ def _form(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _arm(name: str, shared: dict[str, Any]) -> Arm:
-    if name == "views":
-        return Arm(Strategy(mode="auto", **_form(shared)), exploring)
+    if name == "evidence":
+        return Arm(Strategy(mode="auto", checkers=["text"], **_form(shared)), _rechecking)
     mode, *settings = name.split(":")
     if mode not in MODES:
         raise InputError(
-            f"--modes: {mode!r} is not one of {', '.join(MODES)}, views. "
+            f"--modes: {mode!r} is not one of {', '.join(MODES)}, evidence. "
             "Write a variant as correct:select=last:rounds=1."
         )
     fields = shared | {"mode": mode}
     for setting in settings:
         key, equals, value = setting.partition("=")
         fields[key.replace("-", "_")] = value if equals else True
-    try:
+    with explained(InputError, f"--modes {name}: "):
         return Arm(Strategy(**fields))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"--modes {name}: {problem['loc'][0]}: {problem['msg']}.") from error
+
+
+def _rechecking(profile: Profile) -> Profile:
+    """Makes `auto` ask again about printed answers too, so that calibration sees when that pays."""
+    return profile.model_copy(update={"auto": Policy(temperature=0, rounds=1, recheck_below=1)})

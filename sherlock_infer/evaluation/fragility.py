@@ -12,17 +12,17 @@ from sherlock_infer.answers import sections
 from sherlock_infer.answers.prose import sentences
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.arms import BASELINE
-from sherlock_infer.evaluation.fingerprints import check_unchanged
 from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
 from sherlock_infer.evaluation.scoring.judge import falsify
 from sherlock_infer.evaluation.scoring.scorer import Scorer
 from sherlock_infer.evaluation.store import StoredRun
-from sherlock_infer.method.calls import complete
 from sherlock_infer.profiles import prompts
 from sherlock_infer.sherlock import Sherlock
+from sherlock_infer.storage.fingerprints import check_unchanged
 from sherlock_infer.storage.journal import open_journal, read_journal
 from sherlock_infer.storage.workers import OnProgress, for_each
 

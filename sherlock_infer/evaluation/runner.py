@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sherlock_infer.core.question import Question
 from sherlock_infer.core.strategy import Strategy
@@ -12,15 +13,15 @@ from sherlock_infer.datasets.rows import Row
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineUnavailable, SherlockError
 from sherlock_infer.evaluation.arms import Arm, with_baseline
-from sherlock_infer.evaluation.fingerprints import arm_fingerprint, check_rows, model_fingerprint
 from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
 from sherlock_infer.evaluation.scoring.rules import Benchmark
 from sherlock_infer.evaluation.scoring.scorer import Scorer
 from sherlock_infer.evaluation.sharing import SharedWork
 from sherlock_infer.evaluation.store import TRACES_FILE, Outcome, Settings, StoredRun, begin_run
 from sherlock_infer.sherlock import Sherlock
+from sherlock_infer.storage.fingerprints import check_rows, mode_fingerprint, model_fingerprint
 from sherlock_infer.storage.journal import open_journal
-from sherlock_infer.storage.workers import OnProgress, for_each, is_finished
+from sherlock_infer.storage.workers import OnProgress, for_each
 
 
 async def evaluate(
@@ -29,21 +30,22 @@ async def evaluate(
     arms: Mapping[str, Arm | Strategy],
     folder: Path,
     *,
-    benchmark: str | None = None,
+    benchmark: str | Benchmark | None = None,
     judge: Model | None = None,
     limit: int | None = None,
     concurrency: int = 1,
     on_progress: OnProgress = lambda done, total: None,
 ) -> StoredRun:
     """The greedy `direct` arm is always added. Returns the outcomes of the first `limit` rows."""
-    rules, every_arm = find_benchmark(benchmark), with_baseline(arms)
+    rules = benchmark if isinstance(benchmark, Benchmark) else find_benchmark(benchmark)
+    every_arm = with_baseline(arms)
     for arm in every_arm.values():
         sherlock.check(Question("?"), arm.strategy)
     chosen = rules.select(rows, limit)
     settings = Settings(
         benchmark=rules.name,
         generator=model_fingerprint(sherlock.generator),
-        arms={name: arm_fingerprint(arm, sherlock) for name, arm in every_arm.items()},
+        arms={name: _fingerprint(arm, sherlock) for name, arm in every_arm.items()},
     )
     with open_journal(folder / TRACES_FILE) as journal:
         run = begin_run(folder, settings, sherlock.generator.profile)
@@ -58,7 +60,9 @@ async def evaluate(
                     scorer.remember(stored[row.id])
             for name, stored in run.outcomes.items():
                 before = outcome = stored.get(row.id)
-                if name in every_arm and not (before and is_finished(before.trace)):
+                if name in every_arm and not (
+                    before and before.trace and not before.trace.had_fault
+                ):
                     outcome = await answerer.answer(name, every_arm[name])
                 if outcome is None:
                     continue
@@ -72,6 +76,12 @@ async def evaluate(
         for name, stored in run.outcomes.items()
     }
     return replace(run, outcomes=outcomes)
+
+
+def _fingerprint(arm: Arm, sherlock: Sherlock) -> dict[str, Any]:
+    generator = replace(sherlock.generator, profile=arm.profile_for(sherlock.generator))
+    fields = mode_fingerprint(arm.strategy, sherlock.changed(generator=generator))
+    return fields | {"generator": model_fingerprint(generator)} if arm.profile else fields
 
 
 class _Answerer:

@@ -1,12 +1,13 @@
 """Lets one question's arms share identical calls, while each pays as if it had run alone."""
 
 import time
-from collections.abc import AsyncGenerator, Hashable
+from collections.abc import AsyncGenerator, Callable, Hashable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
+from sherlock_infer.checkers import Checker, Report
 from sherlock_infer.core.question import Prompt, Question
-from sherlock_infer.core.trace import Trace, Usage
+from sherlock_infer.core.trace import Attempt, Trace, Usage
 from sherlock_infer.engines import Completion, Engine, Sampling, Session
 from sherlock_infer.engines.model import Model
 from sherlock_infer.evaluation.arms import Arm
@@ -28,6 +29,8 @@ class _Bill:
     replays: list[tuple[Usage, float]] = field(default_factory=list)
     """Each replay's own `Usage` object, which finds its attempt or review, and its seconds."""
     first_token_seconds: float | None = None
+    reading: tuple[Attempt, float] | None = None
+    """The attempt for which the image's text was needed, and the seconds that its cache saved."""
 
 
 class SharedWork:
@@ -39,20 +42,26 @@ class SharedWork:
         self._session = Session()
         self._calls: dict[Hashable, _Call] = {}
         self._cold_start: float | None = None
+        self._readings: list[float] = []
 
     async def run(self, arm: Arm) -> Trace:
         sherlock, bill = self._sherlock, _Bill()
         # A vote's samples race, so what each costs depends on the others: they always run.
-        calls = {} if arm.strategy.mode == "vote" else self._calls
+        calls = {} if not sherlock.plan(arm.strategy).answers_first else self._calls
 
         def sharing(model: Model) -> Model:
             return replace(model, engine=_SharingEngine(model.engine, calls, bill))
 
         generator = replace(sherlock.generator, profile=arm.profile_for(sherlock.generator))
         verifier = sharing(sherlock.verifier) if sherlock.verifier else None
-        trace = await Sherlock(sharing(generator), verifier, sherlock.limits).run(
-            self._question, arm.strategy, session=self._session
+        checkers = {
+            name: _BilledChecker(checker, self._readings, bill)
+            for name, checker in sherlock.checkers.items()
+        }
+        shared = sherlock.changed(
+            generator=sharing(generator), verifier=verifier, checkers=checkers
         )
+        trace = await shared.run(self._question, arm.strategy, session=self._session)
         self._charge(trace, bill)
         return trace
 
@@ -64,11 +73,32 @@ class SharedWork:
                 for step in (attempt, attempt.review):
                     if step and step.usage is usage:
                         step.seconds += seconds
+        if bill.reading:
+            bill.reading[0].check_seconds += bill.reading[1]
+            trace.seconds += bill.reading[1]
         # Only the first arm waits for the image to be encoded: the engine caches it for the rest.
         start = bill.first_token_seconds or 0.0
         if self._cold_start is None:
             self._cold_start = start
         trace.seconds += max(0.0, self._cold_start - start)
+
+
+@dataclass
+class _BilledChecker:
+    checker: Checker
+    readings: list[float]
+    """Each arm's seconds for the image's text, which only the first really reads."""
+    bill: _Bill
+
+    async def check(
+        self, attempt: Attempt, question: Question, session: Session, on_text: Callable[[str], None]
+    ) -> Report:
+        started = time.perf_counter()
+        report = await self.checker.check(attempt, question, session, on_text)
+        if report.evidence and not self.bill.reading:
+            self.readings.append(time.perf_counter() - started)
+            self.bill.reading = attempt, max(0.0, self.readings[0] - self.readings[-1])
+        return report
 
 
 class _SharingEngine:

@@ -8,9 +8,10 @@ from pydantic import BaseModel, ValidationError
 
 from sherlock_infer.core.trace import Trace
 from sherlock_infer.errors import InputError
-from sherlock_infer.evaluation.fingerprints import check_unchanged
 from sherlock_infer.profiles import PROFILE_FILE, Profile, load_profile, save_profile
-from sherlock_infer.storage.journal import read_journal, write_atomically
+from sherlock_infer.storage.files import write_atomically
+from sherlock_infer.storage.fingerprints import check_unchanged
+from sherlock_infer.storage.journal import read_journal
 
 SETTINGS_FILE = "run.json"
 TRACES_FILE = "traces.jsonl"
@@ -73,6 +74,7 @@ def begin_run(folder: Path, settings: Settings, profile: Profile) -> StoredRun:
         stored = _read_settings(folder)
         check_unchanged(folder, "the benchmark", stored.benchmark, settings.benchmark)
         check_unchanged(folder, "the generator", stored.generator, settings.generator)
+        _check_checkers(folder, stored, settings)
         for name in stored.arms.keys() & settings.arms.keys():
             check_unchanged(folder, name, stored.arms[name], settings.arms[name])
         settings = settings.model_copy(update={"arms": stored.arms | settings.arms})
@@ -81,6 +83,26 @@ def begin_run(folder: Path, settings: Settings, profile: Profile) -> StoredRun:
     save_profile(profile, folder / PROFILE_FILE)
     write_atomically(folder / SETTINGS_FILE, settings.model_dump_json(indent=2))
     return load_run(folder)
+
+
+def _check_checkers(folder: Path, stored: Settings, settings: Settings) -> None:
+    changes = [
+        f"`{name}` now runs the checkers {arm.get('checkers', [])}, not "
+        f"{stored.arms[name].get('checkers', [])}. Redo it under another name, such as "
+        f"{name}:checkers={_as_option(arm)}."
+        for name, arm in settings.arms.items()
+        if name in stored.arms and arm.get("checkers") != stored.arms[name].get("checkers")
+    ]
+    if changes:
+        raise InputError(
+            f"{folder} holds results that cannot be continued. {' '.join(changes)} "
+            "What is stored stays in the report, and the other modes resume."
+        )
+
+
+def _as_option(arm: dict[str, Any]) -> str:
+    implied = ["verifier"] if arm["mode"] == "verify" and "verifier" in arm else []
+    return "+".join([*arm.get("checkers", []), *implied]) or "none"
 
 
 def _read_settings(folder: Path) -> Settings:

@@ -56,9 +56,12 @@ def _arm(run: StoredRun, name: str) -> Summary:
         "attempts": sum(len(trace.attempts) for trace in traces),
         "failed": len(outcomes) - len(traces),
         "first_error": next((outcome.error for outcome in outcomes if outcome.error), None),
+        "cut_short": sum(trace.had_fault for trace in traces),
         "unread": sum(outcome.unread and outcome.score is not None for outcome in outcomes),
         "ungraded": len(outcomes) - len(scored),
         "stop_reasons": dict(Counter(trace.stop_reason for trace in traces)),
+        "outcomes": _outcomes(outcomes),
+        "checkers": _checkers(outcomes),
         "against_direct": None if name == BASELINE else _against(run.outcomes[BASELINE], scored),
         "rounds": _rounds(outcomes, settings.get("rounds", Options().rounds)),
         "categories": {
@@ -135,6 +138,31 @@ def _verifier(outcomes: list[Outcome]) -> Summary | None:
         "unknown": sum(verdict == "unknown" for verdict, _ in cases),
         "precision": fmean(passed) if passed else None,
         "recall": fmean(right) if right else None,
+    }
+
+
+def _outcomes(outcomes: list[Outcome]) -> dict[str, Summary]:
+    return _accuracy_by((o.trace.outcome, o.score) for o in outcomes if o.trace)
+
+
+def _checkers(outcomes: list[Outcome]) -> dict[str, Summary]:
+    """How often the attempts with each verdict were right. The verifier has a table of its own."""
+    return _accuracy_by(
+        (f"{name}: {attempt.verdict(name)}", score)
+        for outcome in outcomes
+        if outcome.trace
+        for attempt, score in zip(outcome.trace.attempts, outcome.attempt_scores, strict=True)
+        for name in {finding.checker for finding in attempt.findings} - {"verifier"}
+    )
+
+
+def _accuracy_by(cases: Iterable[tuple[str | None, float | None]]) -> dict[str, Summary]:
+    scores = defaultdict(list)
+    for name, score in cases:
+        if name and score is not None:
+            scores[name].append(score)
+    return {
+        name: {"n": len(each), "accuracy": fmean(each)} for name, each in sorted(scores.items())
     }
 
 

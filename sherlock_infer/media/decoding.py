@@ -1,7 +1,6 @@
 """From a file's bytes to a picture: header first, then no more decoding than the model needs."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ from sherlock_infer.media.picture import (
     MIN_EDGE,
     FilePicture,
     Picture,
-    shrunk_size,
     turn_to_upright,
 )
 from sherlock_infer.media.stripping import bare_jpeg, bare_png
@@ -22,9 +20,6 @@ from sherlock_infer.media.stripping import bare_jpeg, bare_png
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _LOOKALIKES = {b"%PDF": "a PDF", b"<svg": "an SVG drawing", b"<html": "a web page"}
-
-# The limit that counts is ours, which is checked on the same header.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @dataclass(frozen=True)
@@ -47,18 +42,17 @@ class OpenImage:
             with image:
                 if picture := _unchanged(image, data, max_edge):
                     return picture
-                image.draft(None, shrunk_size(image.size, max_edge))
-                return Picture.fitted(image, max_edge)
+                return Picture.fitted(image, max_edge, data)
 
 
 def open_image(source: bytes | Image.Image, max_megapixels: float) -> OpenImage:
     limit = int(max_megapixels * 1e6)
     if Image.MAX_IMAGE_PIXELS and limit > 2 * Image.MAX_IMAGE_PIXELS:
-        Image.MAX_IMAGE_PIXELS = limit
+        Image.MAX_IMAGE_PIXELS = limit  # Only where a user has asked for more than it allows.
     over = f"over the limit of {max_megapixels:g} megapixels (--max-megapixels)."
     with _as_input_error():
         try:
-            image = _identify(source) if isinstance(source, bytes) else source
+            image = identify(source) if isinstance(source, bytes) else source
         except Image.DecompressionBombError as error:
             raise InputError(f"its header declares a size {over}", code="limit_exceeded") from error
     opened = OpenImage(image, source if isinstance(source, bytes) else None)
@@ -69,7 +63,7 @@ def open_image(source: bytes | Image.Image, max_megapixels: float) -> OpenImage:
     return opened
 
 
-def _identify(data: bytes) -> ImageFile.ImageFile:
+def identify(data: bytes) -> ImageFile.ImageFile:
     if not data:
         raise InputError("the file is empty.", code="invalid_image")
     try:
@@ -104,16 +98,16 @@ def _unchanged(image: Image.Image, data: bytes, max_edge: int) -> Picture | None
     """The file less its metadata, if it decodes and a model can take it as it is."""
     if not MIN_EDGE <= min(image.size) <= max(image.size) <= max_edge:
         return None
-    pixel_count = image.width * image.height
+    size = image.size
     if image.format == "JPEG" and image.mode in ("RGB", "L"):
         if turn_to_upright(image) is None and (bare := bare_jpeg(data)):
             image.draft("L", (1, 1))  # Reads every coded block, at a fraction of the cost.
             image.load()
-            return FilePicture(bare, "image/jpeg", pixel_count)
+            return FilePicture(bare, "image/jpeg", size)
     elif image.format == "PNG" and image.mode in ("RGB", "RGBA", "L", "P"):
         image.load()
         if turn_to_upright(image) is None and _is_opaque(image) and (bare := bare_png(data)):
-            return FilePicture(bare, "image/png", pixel_count)
+            return FilePicture(bare, "image/png", size)
     return None
 
 

@@ -23,6 +23,7 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = {_TO_UPRIGHT[orientation] for orientation in (5, 6, 7, 8)}
 
 T = TypeVar("T")
 
@@ -34,17 +35,45 @@ class Picture:
     """
 
     def __init__(self, pixels: Image.Image) -> None:
-        self._remember(pixels=pixels)
+        self._remember(pixels.size, pixels=pixels)
 
     @staticmethod
-    def fitted(pixels: Image.Image, max_edge: int) -> "Picture":
-        """Make any Pillow image into what a model should see. The argument is left alone."""
-        pixels.load()  # A TIFF turns itself upright as it loads.
-        turn = turn_to_upright(pixels)
-        pixels = _flatten(_shrink(_to_eight_bits(pixels), max_edge))
+    def fitted(image: Image.Image, max_edge: int, data: bytes | None = None) -> "Picture":
+        """Make any Pillow image into what a model should see. `data` is the file that it was
+        opened from. Without that it is a caller's own, which is left alone."""
+        size = image.size
+        if not (data and image.draft(None, shrunk_size(size, max_edge))):
+            image.load()  # A TIFF turns itself upright as it loads.
+            size = image.size
+        turn = turn_to_upright(image)
+        pixels = _flatten(_shrink(_to_eight_bits(image), max_edge))
         pixels = _pad(pixels if turn is None else pixels.transpose(turn))
         pixels.info = {}
-        return Picture(pixels)
+        picture = Picture(pixels)
+        picture.size = (size[1], size[0]) if turn in _SIDEWAYS else size
+        if max(size) > max_edge:
+            picture._source = data or image
+        return picture
+
+    def original(self, max_edge: int) -> Image.Image:
+        """The upright pixels from before it was shrunk, decoded again, up to `max_edge`."""
+        if self._source is None:
+            return self.pixels
+        if isinstance(self._source, Image.Image):
+            return Picture.fitted(self._source, max_edge).pixels
+        from sherlock_infer.media.decoding import identify
+
+        with identify(self._source) as image:
+            return Picture.fitted(image, max_edge, self._source).pixels
+
+    @property
+    def original_digest(self) -> str:
+        def of_source() -> str:
+            if isinstance(self._source, Image.Image):
+                return hashlib.sha256(self.digest.encode() + self._source.tobytes()).hexdigest()
+            return hashlib.sha256(self._source).hexdigest() if self._source else self.digest
+
+        return self._once("original_digest", of_source)
 
     @property
     def pixels(self) -> Image.Image:
@@ -70,8 +99,9 @@ class Picture:
 
     @property
     def memory_bytes(self) -> int:
-        """About the most that it holds: four bytes a pixel, and as much for its URL."""
-        return 8 * self.pixels.width * self.pixels.height
+        """About the most that it holds: four bytes a pixel, as much for its URL, and its file."""
+        kept = len(self._source) if isinstance(self._source, bytes) else 0
+        return 8 * self.pixels.width * self.pixels.height + kept
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Picture) and self.digest == other.digest
@@ -79,7 +109,11 @@ class Picture:
     def __hash__(self) -> int:
         return hash(self.digest)
 
-    def _remember(self, **known: Any) -> None:
+    def _remember(self, size: tuple[int, int], **known: Any) -> None:
+        self.size = size
+        """Of the upright original."""
+        self.seen = size
+        self._source: bytes | Image.Image | None = None
         self._known = known
         self._lock = threading.RLock()
 
@@ -95,10 +129,9 @@ class Picture:
 class FilePicture(Picture):
     """A file that decoded cleanly and needed no change, so it is sent on without re-encoding."""
 
-    def __init__(self, data: bytes, mime: str, pixel_count: int) -> None:
+    def __init__(self, data: bytes, mime: str, size: tuple[int, int]) -> None:
         self._data = data
-        self._pixel_count = pixel_count
-        self._remember(digest=hashlib.sha256(data).hexdigest(), url=data_url(mime, data))
+        self._remember(size, digest=hashlib.sha256(data).hexdigest(), url=data_url(mime, data))
 
     @property
     def pixels(self) -> Image.Image:
@@ -110,7 +143,7 @@ class FilePicture(Picture):
 
     @property
     def memory_bytes(self) -> int:
-        return 4 * self._pixel_count + len(self._data) + len(self.url)
+        return 4 * self.size[0] * self.size[1] + len(self._data) + len(self.url)
 
 
 def data_url(mime: str, data: bytes) -> str:

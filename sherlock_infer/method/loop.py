@@ -1,18 +1,41 @@
-"""The main loop: answer, then review and correct until a rule says stop."""
+"""The one loop: answer, check, then stop or correct, and again."""
 
-from sherlock_infer.core.trace import StopReason
-from sherlock_infer.method.run import Run
+from typing import Protocol
+
+from sherlock_infer.core.trace import Attempt, StopReason
+from sherlock_infer.method.plan import Plan
+from sherlock_infer.method.selection import needs_second_opinion
 from sherlock_infer.method.stopping import stop_reason
+from sherlock_infer.method.vote import vote
 
 
-async def refine(run: Run) -> StopReason:
-    """Serves `direct`, `correct`, `verify`, `critique`, and `auto` when it turns to them."""
-    attempt = run.attempts[0] if run.attempts else await run.first_attempt()
+class Steps(Protocol):
+    """Where attempts come from: a model when serving or training, stored traces in a replay."""
+
+    attempts: list[Attempt]
+
+    async def first_attempt(self) -> Attempt: ...
+    async def check(self, attempt: Attempt) -> None: ...
+    async def correct(self, draft: Attempt) -> Attempt: ...
+    async def sample(self) -> Attempt: ...
+    async def ask_second_opinion(self) -> None: ...
+
+
+async def refine(steps: Steps, plan: Plan, question: str) -> StopReason:
+    async def ballot() -> Attempt:
+        await steps.check(sample := await steps.sample())
+        return sample
+
+    if not plan.answers_first:
+        return await vote(ballot, [], plan, question)
+    attempt = await steps.first_attempt()
     while True:
-        if run.strategy.mode == "verify" and attempt.complete:
-            await run.verify(attempt)
-        if reason := stop_reason(run.attempts, run.strategy):
-            return reason
-        if run.strategy.mode == "critique":
-            await run.criticise(attempt)
-        attempt = await run.correct(attempt)
+        await steps.check(attempt)
+        if reason := stop_reason(steps.attempts, plan, question):
+            break
+        if plan.samples:
+            return await vote(ballot, [attempt], plan, question)
+        attempt = await steps.correct(attempt)
+    if needs_second_opinion(steps.attempts, plan, question):
+        await steps.ask_second_opinion()
+    return reason

@@ -1,87 +1,132 @@
 """Which attempt to return. An incomplete attempt never replaces a complete one."""
 
-import re
 from collections.abc import Sequence
 
-from sherlock_infer.answers import final_answer, same_answer
-from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.answers import final_answer, is_refusal, same_answer
 from sherlock_infer.core.trace import Attempt
-from sherlock_infer.method.evidence import answer_groups, is_prose, probability, weight
+from sherlock_infer.method.plan import Plan
+from sherlock_infer.method.vote import tally
 
 _SHORT_REPLY_TOKENS = 16
 
 
 def choose(
-    attempts: Sequence[Attempt],
-    strategy: Strategy,
-    question: str,
-    second_opinion: Attempt | None = None,
+    attempts: Sequence[Attempt], plan: Plan, question: str, opinion: Attempt | None = None
 ) -> Attempt:
+    """`opinion` is the second opinion. It is returned only in place of a draft."""
     complete = [attempt for attempt in attempts if attempt.complete]
     if not complete:
-        return next(attempt for attempt in attempts if attempt.finish_reason != "cancelled")
-    if strategy.mode == "vote":
-        groups = answer_groups(voters(complete, strategy), question)
-        return max(groups, key=lambda group: (len(group), weight(group)))[0]
-    if strategy.mode == "auto":
-        return max(answer_groups(complete, question), key=weight)[0]
-    if strategy.select == "last" or complete[-1].passed:
+        return next(filter(is_returnable, attempts))
+    if plan.samples:
+        return tally(complete, plan, question)[0][0]
+    if passed := _passed(complete):
+        return max(reversed(passed), key=lambda each: not each.objectors)
+    if plan.select == "last":
         return complete[-1]
-    first = _incumbent(attempts)
-    if second_opinion and probability(second_opinion) >= probability(first):
-        for revision in reversed(_challengers(first, complete, question)):
-            if _sides_with(second_opinion, revision, first, question):
+    first, *revisions = complete
+    opinion = opinion if opinion and opinion.complete else None
+    if repair := _repair(first, revisions, question):
+        return repair
+    if first.kind == "draft":
+        return _against_draft(first, revisions, opinion, question)
+    if opinion and opinion.probability >= first.probability:
+        for revision in reversed(_challengers(first, revisions, question)):
+            if same_answer(opinion.answer, revision.answer, question):
                 return revision
     return first
 
 
-def voters(attempts: Sequence[Attempt], strategy: Strategy) -> Sequence[Attempt]:
-    passed = [attempt for attempt in attempts if attempt.passed]
-    return passed if strategy.verified_only and passed else attempts
+def is_returnable(attempt: Attempt) -> bool:
+    return attempt.finish_reason != "cancelled" and attempt.verdict("schema") != "no"
 
 
-def needs_second_opinion(attempts: Sequence[Attempt], strategy: Strategy, question: str) -> bool:
-    """Whether a fresh answer to the plain question could make `guarded` accept a revision."""
+def needs_second_opinion(attempts: Sequence[Attempt], plan: Plan, question: str) -> bool:
+    """Whether a fresh answer to the question could change what `guarded` returns."""
     complete = [attempt for attempt in attempts if attempt.complete]
-    if strategy.select != "guarded" or not complete or complete[-1].passed:
+    if plan.select != "guarded" or plan.samples or not complete:
         return False
-    first = _incumbent(attempts)
-    if is_greedy(first, strategy) and not _could_be_outdone(first):
+    first, *revisions = complete
+    if _passed(complete) or _repair(first, revisions, question):
         return False
-    return bool(_challengers(first, complete, question))
+    if any(revision.fresh for revision in revisions):
+        return False
+    if first.kind == "draft":
+        return bool(plan.rounds and (plan.rereads or plan.checkers))
+    if is_greedy(first, plan) and not _could_be_outdone(first):
+        return False
+    return bool(_challengers(first, revisions, question))
 
 
-def is_greedy(first: Attempt, strategy: Strategy) -> bool:
-    return first.kind == "answer" and strategy.temperature == 0
+def is_greedy(first: Attempt, plan: Plan) -> bool:
+    return first.kind == "answer" and plan.temperature == 0
+
+
+def _passed(attempts: Sequence[Attempt]) -> list[Attempt]:
+    return [each for each in attempts if each.passed and not each.is_rejected]
+
+
+def _repair(first: Attempt, revisions: Sequence[Attempt], question: str) -> Attempt | None:
+    """The first revision that the findings prefer to the first answer."""
+    for revision in revisions:
+        if revision.objectors - ({"text"} if first.is_rejected else set()):
+            continue
+        if first.objectors:
+            against = first.objectors - {"text"} or first.objectors
+            if all(_has_withdrawn(checker, revision) for checker in against):
+                return revision
+        elif revision.fresh and revision.verdict("text") == "yes":  # Both answers are printed.
+            differs = not same_answer(first.answer, revision.answer, question)
+            if differs and revision.probability > first.probability:
+                return revision
+    return None
+
+
+def _has_withdrawn(checker: str, revision: Attempt) -> bool:
+    """A user's rule need only stop objecting. The others must approve."""
+    findings = [each for each in revision.findings if each.checker == checker]
+    if checker in ("verifier", "text"):
+        return revision.verdict(checker) == "yes"
+    return bool(findings) and not any(each.failed for each in findings)
+
+
+def _against_draft(
+    draft: Attempt, revisions: Sequence[Attempt], opinion: Attempt | None, question: str
+) -> Attempt:
+    """A draft is kept only when something agrees with it, and being printed is not agreement."""
+
+    def agrees(attempt: Attempt, other: Attempt) -> bool:
+        return same_answer(attempt.answer, other.answer, question)
+
+    fresh = opinion or next((each for each in revisions if each.fresh), None)
+    rereadings = [each for each in revisions if not each.fresh]
+    rivals = [
+        each
+        for each in [*reversed(rereadings), *filter(None, [fresh])]
+        if not agrees(each, draft) and not is_refusal(each.answer)
+        if draft.is_rejected or not each.is_rejected
+    ]
+    if not rivals or (fresh and agrees(fresh, draft)):
+        return draft
+    if any(agrees(each, draft) for each in rereadings):
+        # A correction may merely copy, so a fresh short answer that is sure of itself outweighs it.
+        is_short = fresh and final_answer(fresh.answer, question) is not None
+        if not (fresh and is_short and (fresh.logprob is None or fresh.probability >= 0.5)):
+            return draft
+    return max(rivals, key=lambda each: (not each.objectors, bool(fresh and agrees(each, fresh))))
 
 
 def _could_be_outdone(greedy: Attempt) -> bool:
     """No answer is likelier than one at a half, and a long sample next to never beats greedy."""
     is_short = greedy.usage.completion_tokens <= _SHORT_REPLY_TOKENS
-    return is_short and greedy.logprob is not None and probability(greedy) < 0.5
+    return is_short and greedy.logprob is not None and greedy.probability < 0.5
 
 
-def _incumbent(attempts: Sequence[Attempt]) -> Attempt:
-    """The first attempt with an answer. Cut-off prose has one; cut-off reasoning does not."""
-    return next(each for each in attempts if each.complete or (each.answer and not each.sections))
-
-
-def _challengers(first: Attempt, complete: Sequence[Attempt], question: str) -> list[Attempt]:
-    """Revisions with another answer, which no verifier failed and a fresh one could repeat."""
+def _challengers(first: Attempt, revisions: Sequence[Attempt], question: str) -> list[Attempt]:
+    """Revisions with another answer, which no checker failed and a fresh one could repeat."""
     return [
         revision
-        for revision in complete
-        if not (revision.review and revision.review.verdict == "no")
-        and not is_prose(revision, question)
+        for revision in revisions
+        if not revision.objectors
+        and final_answer(revision.answer, question) is not None
         and not same_answer(revision.answer, first.answer, question)
     ]
-
-
-def _sides_with(opinion: Attempt, revision: Attempt, first: Attempt, question: str) -> bool:
-    """It gives the revision's answer, or says it in a sentence where the first attempt does not."""
-    short = re.escape(final_answer(revision.answer, question) or revision.answer)
-    named = re.compile(rf"(?<![\w.,-]){short}(?![.,]?\w)", re.IGNORECASE)
-    in_words = bool(named.search(opinion.answer)) and not named.search(first.answer)
-    if same_answer(opinion.answer, first.answer, question):
-        return False
-    return in_words or same_answer(opinion.answer, revision.answer, question)

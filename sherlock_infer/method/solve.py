@@ -1,100 +1,67 @@
-"""From a question and a strategy to a trace, keeping the best finished work if a step fails."""
+"""From a run to its trace, keeping the best finished work if a step fails."""
 
 import asyncio
 import time
-from collections.abc import Callable
 
-from sherlock_infer.core.events import Event
-from sherlock_infer.core.question import Question
-from sherlock_infer.core.strategy import Strategy
-from sherlock_infer.core.trace import Attempt, StopReason, Trace
-from sherlock_infer.engines import Session
-from sherlock_infer.engines.model import Model
+from sherlock_infer.core.strategy import Mode
+from sherlock_infer.core.trace import ImageSizes, StopReason, Trace, Usage, Votes
 from sherlock_infer.errors import ContextOverflow, DeadlineExceeded, EngineError, InputError
-from sherlock_infer.method import evidence
-from sherlock_infer.method.auto import auto, escalated, policy_for
+from sherlock_infer.method.confidence import confidence, signals
 from sherlock_infer.method.loop import refine
+from sherlock_infer.method.outcome import outcome
 from sherlock_infer.method.run import Run
-from sherlock_infer.method.selection import choose, needs_second_opinion
-from sherlock_infer.method.vote import vote
-from sherlock_infer.profiles import Policy, Profile
+from sherlock_infer.method.selection import choose, is_returnable
+from sherlock_infer.method.vote import tally
 
 
-async def solve(
-    generator: Model,
-    verifier: Model | None,
-    question: Question,
-    strategy: Strategy,
-    session: Session,
-    emit: Callable[[Event], None],
-    deadline: float | None,
-) -> Trace:
-    started = time.perf_counter()
-    policy = None
-    if strategy.mode == "auto":
-        policy = policy_for(generator.profile, verifier is not None)
-        if question.draft is not None and policy.then not in ("correct", "verify"):
-            policy = Policy(then="correct")  # A draft is sent to be checked.
-    run = Run(
-        generator, verifier, question, resolve(strategy, generator.profile, policy), session, emit
-    )
-    reason = await _work(run, policy, deadline)
-    chosen = choose(run.attempts, run.strategy, question.text, run.second_opinion)
-    if strategy.json_schema is not None and (generator.profile.sections or chosen.kind == "draft"):
-        await run.conform(chosen)
+async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
+    started, plan, question = time.perf_counter(), run.plan, run.question.text
+    reason = await _work(run, deadline)
+    everything = [*run.attempts, *filter(None, [run.second_opinion])]
+    chosen = choose(run.attempts, plan, question, run.second_opinion)
+    if run.index(chosen) is None:
+        run.add(chosen)
+    policy, seen = run.generator.profile.auto, signals(chosen, everything, question)
+    weights = policy.confidence if policy else None
+    usages = [step.usage for each in everything for step in (each, each.review) if step]
+    votes = [
+        Votes(answer=group[0].answer, votes=len(group), attempts=list(map(run.index, group)))
+        for group in (tally(run.attempts, plan, question) if plan.samples else [])
+    ]
     return Trace(
-        id=f"sherlock-{session.id}",
-        model=generator.engine.info.model,
-        mode=strategy.mode,
-        question=question.text,
+        id=f"sherlock-{run.session.id}",
+        model=run.generator.engine.info.model,
+        mode=mode,
+        question=question,
         answer=chosen.answer,
         text=chosen.text,
         chosen=run.index(chosen),
+        outcome=outcome(chosen, everything, plan, question),
         stop_reason=reason,
         verified=chosen.passed,
-        confidence=_confidence(run, chosen),
+        confidence=confidence(weights, seen) if weights and seen else None,
+        tally=votes if any(each.kind == "sample" for each in run.attempts) else None,
+        images=[ImageSizes(size=each.size, seen=each.seen) for each in run.question.all_images],
         attempts=run.attempts,
         second_opinion=run.second_opinion,
-        usage=run.usage,
+        usage=sum(usages, Usage()),
         seconds=time.perf_counter() - started,
     )
 
 
-def resolve(strategy: Strategy, profile: Profile, policy: Policy | None = None) -> Strategy:
-    """Fill in what the request left to the profile, and for `auto` to its policy."""
-    select = "last" if profile.trained_to_correct else "guarded"
-    resolved = strategy.with_defaults(temperature=profile.temperature, select=select)
-    return escalated(resolved, policy) if policy else resolved
-
-
-async def _work(run: Run, policy: Policy | None, deadline: float | None) -> StopReason:
+async def _work(run: Run, deadline: float | None) -> StopReason:
     try:
         async with asyncio.timeout(deadline):
-            if policy:
-                reason = await auto(run, policy)
-            else:
-                reason = await (vote(run) if run.strategy.mode == "vote" else refine(run))
-            corrected = run.attempts[-1].kind == "correction"
-            if corrected and needs_second_opinion(run.attempts, run.strategy, run.question.text):
-                await run.ask_second_opinion()
-            return reason
+            return await refine(run, run.plan, run.question.text)
     except (TimeoutError, EngineError, InputError) as error:
         timed_out = isinstance(error, TimeoutError)
-        if all(attempt.finish_reason == "cancelled" for attempt in run.attempts):
+        if not any(map(is_returnable, run.attempts)):
             if timed_out:
                 raise DeadlineExceeded(f"No attempt finished within {deadline:g} s.") from None
             raise
-        if run.attempts[-1].finish_reason == "cancelled" and not run.attempts[-1].text:
+        last = run.attempts[-1]
+        if last.kind == "correction" and last.finish_reason == "cancelled" and not last.text:
             run.attempts.pop()
         if isinstance(error, ContextOverflow):
             return "context_limit"
         return "deadline" if timed_out else "engine_error"
-
-
-def _confidence(run: Run, chosen: Attempt) -> float | None:
-    policy = run.generator.profile.auto
-    if policy is None or policy.confidence is None or evidence.is_prose(chosen, run.question.text):
-        return None
-    witnesses = [*run.attempts, *filter(None, [run.second_opinion])]
-    signals = evidence.signals(chosen, witnesses, run.question.text)
-    return evidence.confidence(policy.confidence, signals) if signals else None

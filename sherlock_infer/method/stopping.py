@@ -1,31 +1,70 @@
-"""When to stop correcting. A pure function of the attempts, so stored traces can replay it."""
+"""When to stop. A pure function of the attempts and their findings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sherlock_infer.answers import same_answer
-from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.answers import final_answer, same_answer
 from sherlock_infer.core.trace import Attempt, StopReason
+from sherlock_infer.method.plan import Plan
 
 
-def stop_reason(attempts: Sequence[Attempt], strategy: Strategy) -> StopReason | None:
+def stop_reason(attempts: Sequence[Attempt], plan: Plan, question: str) -> StopReason | None:
     latest = attempts[-1]
-    if latest.passed:
-        return "verified"
+    if not latest.objectors:
+        if latest.passed:
+            return "verified"
+        if "verifier" in plan.checkers and latest.review and latest.review.error:
+            return "verifier_error"
+        if not _wants_recheck(latest, plan) and (reason := _nothing_to_do(latest, plan, question)):
+            return reason
+    if plan.samples:
+        return None
     if latest.round > 0 and not latest.complete:
         if latest.finish_reason == "stop":
             return "empty_response"
         if any(attempt.complete for attempt in attempts):  # Else another round may yet finish.
             return "token_limit"
-    if strategy.mode == "direct" or latest.round >= strategy.rounds:
+    if latest.round >= plan.rounds:
         return "max_rounds"
-    if latest.round > 0 and _has_converged(attempts[-2], latest, strategy):
+    if latest.round > 0 and _has_converged(attempts[-2], latest, plan, question):
         return "converged"
     return None
 
 
-def _has_converged(draft: Attempt, revision: Attempt, strategy: Strategy) -> bool:
-    if strategy.early_stop == "answer":
-        return same_answer(draft.answer, revision.answer)
-    # With no critique and no sampling, the same draft can only give the same revision again.
-    repeatable = strategy.mode == "correct" and strategy.correction_temperature == 0
-    return strategy.early_stop == "exact" and repeatable and revision.text == draft.text
+def checkers_for(attempt: Attempt, plan: Plan) -> Iterator[str]:
+    """One at a time, since an objection ends a sure answer's exemption from the verifier."""
+    for name in plan.checkers if attempt.complete else ():
+        if name != "verifier" or attempt.objectors or not _is_sure(attempt, plan):
+            yield name
+
+
+def _is_sure(attempt: Attempt, plan: Plan) -> bool:
+    is_first = attempt.kind == "answer" and attempt.complete
+    return is_first and plan.sure_at < 1 and attempt.probability >= plan.sure_at
+
+
+def _wants_recheck(attempt: Attempt, plan: Plan) -> bool:
+    """Being printed is no proof: a subtotal is printed too."""
+    is_unsure = attempt.logprob is not None and attempt.probability < plan.recheck_below
+    return attempt.kind == "answer" and attempt.verdict("text") == "yes" and is_unsure
+
+
+def _nothing_to_do(latest: Attempt, plan: Plan, question: str) -> StopReason | None:
+    if _is_sure(latest, plan):
+        return "confident"
+    if plan.samples:
+        can_repeat = latest.complete and final_answer(latest.answer, question) is not None
+        return None if can_repeat else "nothing_to_compare"
+    if plan.rereads or "verifier" in plan.checkers or (latest.round > 0 and not latest.complete):
+        return None
+    return "no_objection" if plan.checkers else "max_rounds"
+
+
+def _has_converged(draft: Attempt, revision: Attempt, plan: Plan, question: str) -> bool:
+    if plan.early_stop == "answer":
+        return same_answer(draft.answer, revision.answer, question)
+    # With no review and no sampling, the same draft can only give the same revision again.
+    if plan.early_stop == "off" or revision.review or plan.correction_temperature:
+        return False
+    if revision.fresh and revision.objectors:  # The evidence did not change its mind.
+        return same_answer(draft.answer, revision.answer, question)
+    return revision.text == draft.text

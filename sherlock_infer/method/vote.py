@@ -1,39 +1,90 @@
 """Samples side by side, until the leading answer cannot be overtaken."""
 
 import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any
 
+from sherlock_infer.answers import final_answer, group_answers, is_refusal
+from sherlock_infer.answers.notation import words
 from sherlock_infer.core.trace import Attempt, StopReason
 from sherlock_infer.errors import EngineError
-from sherlock_infer.method.evidence import answer_groups, lead
-from sherlock_infer.method.run import Run
+from sherlock_infer.method.plan import Plan
+
+_WORDS_COMPARED = 2000
 
 
-async def vote(run: Run) -> StopReason:
-    """Attempts that the run already has count among the `samples`."""
-    cast = list(run.attempts)
-    ballots = [asyncio.create_task(_ballot(run)) for _ in range(run.strategy.samples - len(cast))]
+async def vote(
+    ballot: Callable[[], Coroutine[Any, Any, Attempt]],
+    cast: list[Attempt],
+    plan: Plan,
+    question: str,
+) -> StopReason:
+    """The attempts that are already `cast` count among the samples."""
+    ballots = [asyncio.create_task(ballot()) for _ in range(plan.samples - len(cast))]
     failure: EngineError | None = None
     try:
-        for done, ballot in enumerate(asyncio.as_completed(ballots), start=1):
+        for finished in asyncio.as_completed(ballots):
             try:
-                cast.append(await ballot)
+                cast.append(await finished)
             except EngineError as error:
                 failure = error  # The other samples can still decide it.
-            counted = [each for each in cast if each.passed or not run.strategy.verified_only]
-            sizes = [len(group) for group in answer_groups(counted, run.question.text)]
-            if lead(sizes) > len(ballots) - done:
-                return "majority"
+                continue
+            best, runner_up = _two_largest(_groups(_approved(cast, plan), question))
+            # A sample that failed might have voted the other way, like one that is still running.
+            if best > 1 and best - runner_up > plan.samples - len(cast):
+                return _reason(cast, plan, question)
     finally:
-        for ballot in ballots:
-            ballot.cancel()
+        for task in ballots:
+            task.cancel()
         await asyncio.gather(*ballots, return_exceptions=True)
     if failure:
         raise failure
-    return "majority"
+    return _reason(cast, plan, question)
 
 
-async def _ballot(run: Run) -> Attempt:
-    attempt = await run.sample()
-    if run.strategy.verified_only and attempt.complete:
-        await run.verify(attempt)
-    return attempt
+def tally(attempts: Sequence[Attempt], plan: Plan, question: str) -> list[list[Attempt]]:
+    """The voters by answer, the winner first. If the checkers approve of none, all of them vote."""
+    voters = _approved(attempts, plan) or [each for each in attempts if each.complete]
+    groups = _groups(voters, question)
+    is_short = [final_answer(each.answer, question) is not None for each in voters]
+    mostly_short = 2 * sum(is_short) >= len(voters)
+    said = [set(words(each.answer[:_WORDS_COMPARED])) for each in voters]
+
+    def rank(group: list[Attempt]) -> tuple[bool, float, float]:
+        has_majority = 2 * len(group) > len(voters)
+        if mostly_short:
+            votes = len(group) * any(final_answer(each.answer, question) for each in group)
+            return has_majority, votes, sum(each.probability for each in group)
+        if is_refusal(group[0].answer):
+            return has_majority, 0, 0
+        own = set(words(group[0].answer[:_WORDS_COMPARED]))  # Prose: the most typical sample.
+        return has_majority, sum(len(own & other) / (len(own | other) or 1) for other in said), 0
+
+    return sorted(groups, key=rank, reverse=True)
+
+
+def _reason(cast: Sequence[Attempt], plan: Plan, question: str) -> StopReason:
+    groups = tally(cast, plan, question)
+    best, runner_up = _two_largest(groups)
+    if best > 1 and 2 * best > sum(map(len, groups)):
+        return "majority"
+    if len(groups) < 2 or final_answer(groups[0][0].answer, question) is None:
+        return "nothing_to_compare"
+    if len(groups[0]) == 1:
+        return "no_agreement"
+    return "plurality" if len(groups[0]) > runner_up else "tie"
+
+
+def _approved(attempts: Sequence[Attempt], plan: Plan) -> list[Attempt]:
+    needs_pass = "verifier" in plan.checkers
+    return [a for a in attempts if a.complete and not a.objectors and (a.passed or not needs_pass)]
+
+
+def _groups(voters: Sequence[Attempt], question: str) -> list[list[Attempt]]:
+    places = group_answers([each.answer for each in voters], question)
+    return [[voters[place] for place in group] for group in places]
+
+
+def _two_largest(groups: list[list[Attempt]]) -> tuple[int, int]:
+    best, runner_up, *_ = sorted([*map(len, groups), 0, 0], reverse=True)
+    return best, runner_up

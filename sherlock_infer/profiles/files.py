@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import ValidationError
 
+from sherlock_infer.core.validation import explained
 from sherlock_infer.errors import SetupError
 from sherlock_infer.profiles.schema import Profile
+from sherlock_infer.storage.files import write_atomically
 
 PROFILE_FILE = "sherlock_profile.toml"
 """A checkpoint's profile, beside its weights."""
@@ -21,6 +22,7 @@ _BY_MODEL_NAME = {
     "*smolvlm-500m-instruct": "smolvlm-500m",
     "*smolvlm*": "smolvlm",
     "*llama-3.2*vision*": "llama-vision",
+    "*thinking*": "thinking",
 }
 
 
@@ -38,11 +40,8 @@ def find_profile(*model_names: str) -> Profile:
 def load_profile(source: str | Path) -> Profile:
     """Read a file, or a packaged profile by name. What it omits comes from the one it `extends`."""
     try:
-        return Profile.model_validate(_read(_PACKAGED.get(str(source), Path(source))))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        field = ".".join(map(str, problem["loc"]))
-        raise SetupError(f"Profile {source}: {field}: {problem['msg']}.") from error
+        with explained(SetupError, f"Profile {source}: "):
+            return Profile.model_validate(_read(_PACKAGED.get(str(source), Path(source))))
     except (OSError, ValueError) as error:
         raise SetupError(f"Profile {source} cannot be read: {error}") from error
 
@@ -50,9 +49,7 @@ def load_profile(source: str | Path) -> Profile:
 def save_profile(profile: Profile, path: Path) -> None:
     """Write every field, so that later changes to the packaged profiles do not reach it."""
     fields = profile.model_dump(mode="json", exclude_none=True)
-    unfinished = path.with_name(path.name + ".part")
-    unfinished.write_text(tomli_w.dumps(fields, multiline_strings=True), encoding="utf-8")
-    unfinished.replace(path)
+    write_atomically(path, tomli_w.dumps(fields, multiline_strings=True))
 
 
 def _read(path: Path) -> dict[str, Any]:

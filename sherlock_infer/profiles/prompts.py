@@ -8,7 +8,7 @@ from sherlock_infer.core.question import Prompt, Question, Turn
 from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import Profile
 
-_SLOT = re.compile(r"\{(question|draft|critique)\}")
+_SLOT = re.compile(r"\{(question|draft|critique|evidence)\}")
 _ANY_PIPE_TOKEN = r"<[|\uff5c][^<>\n]{0,200}[|\uff5c]>"
 _ZERO_WIDTH_SPACE = "\u200b"
 
@@ -18,11 +18,19 @@ def direct_prompt(profile: Profile, question: Question, prefill: str = "") -> Pr
     return replace(prompt, prefill=as_plain_text(profile, prefill), guess=profile.guess)
 
 
+def evidence_prompt(profile: Profile, question: Question, evidence: str) -> Prompt:
+    """The plain question, after the text that was read from the image."""
+    template = profile.templates.evidence.replace("{question}", profile.templates.direct)
+    return _prompt(profile, question, template, evidence=evidence)
+
+
 def correction_prompt(
-    profile: Profile, question: Question, draft: str, critique: str = ""
+    profile: Profile, question: Question, draft: str, critique: str = "", evidence: str = ""
 ) -> Prompt:
     """A fresh last turn that shows the one draft: corrections are not a chat history."""
     template = profile.templates.correction
+    if evidence:
+        critique = f"{critique}\nThis text was read from the image:\n{evidence}".lstrip()
     if critique:
         template = template.replace("{draft}", "{draft}" + profile.templates.critique_block, 1)
     prompt = _prompt(profile, question, template, draft=draft, critique=critique)

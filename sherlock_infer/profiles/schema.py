@@ -5,12 +5,12 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from sherlock_infer.core.strategy import EarlyStop, Select
-from sherlock_infer.media.views import View
 
 _REQUIRED_SLOTS = {
     "direct": ("question",),
     "correction": ("question", "draft"),
     "critique_block": ("critique",),
+    "evidence": ("question", "evidence"),
     "critic": ("question", "draft"),
     "verifier": ("question", "draft"),
 }
@@ -23,6 +23,8 @@ class Templates(BaseModel, frozen=True, extra="forbid"):
     """Follows the draft in a correction when there is a critique."""
     critic: str
     verifier: str
+    evidence: str = "{evidence}\n\nQuestion: {question}"
+    """Asks again with the text that was read from the image."""
 
     @model_validator(mode="after")
     def _has_slots(self) -> Self:
@@ -34,31 +36,45 @@ class Templates(BaseModel, frozen=True, extra="forbid"):
 
 
 class ConfidenceModel(BaseModel, frozen=True, extra="forbid"):
-    """A logistic model of being right, over the signals of `method.evidence.signals`."""
+    """A logistic model of being right, over the signals of `method.confidence.signals`."""
 
     intercept: float
     support: float
     agreement: float
     opposition: float
+    # These defaults hold where a calibration had no such findings to learn from.
+    printed: float = 0.0
+    unprinted: float = -1.5
+    passed: float = 1.0
+    rejected: float = -1.0
 
 
 class Policy(BaseModel, frozen=True, extra="forbid"):
-    """What `auto` does: answer at once when sure enough, and otherwise `then`."""
+    """What `auto` does beyond correcting what a checker objects to."""
 
     sure_at: float = Field(1.0, ge=0, le=1)
-    """A first answer with at least this probability is returned at once."""
-    then: Literal["direct", "correct", "verify", "vote", "look"] = "direct"
+    """A first answer with at least this probability is spared `then` and the verifier."""
+    then: Literal["direct", "correct", "verify", "vote"] = "direct"
     temperature: float | None = Field(None, ge=0, le=2)
     """Of the first attempt, if the policy was fitted with another than the profile's."""
     rounds: int = Field(3, ge=0)
     early_stop: EarlyStop = "exact"
     select: Select | None = None
     samples: int = Field(8, ge=1)
-    views: tuple[View, ...] = ()
-    """For `look`: other ways to put the question, tried in order."""
-    lead: float = Field(1.0, gt=0)
-    """For `look`: stop once the best answer is this far ahead, in summed probability."""
+    recheck_below: float = Field(0.0, ge=0, le=1)
+    """A printed answer that is less likely than this is asked for again, with the evidence."""
+    skip: tuple[str, ...] = ()
+    """Checkers that were not worth their time."""
     confidence: ConfidenceModel | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_views(cls, fields: Any) -> Any:
+        """Profiles stored by 0.1.0 may ask for other views of the image."""
+        if not isinstance(fields, dict):
+            return fields
+        kept = {name: value for name, value in fields.items() if name not in ("views", "lead")}
+        return kept | {"then": "direct", "sure_at": 1.0} if kept.get("then") == "look" else kept
 
 
 class Profile(BaseModel, frozen=True, extra="forbid"):
@@ -66,6 +82,8 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     name: str
     sections: bool
     """The model answers in the four tagged sections."""
+    thinks: bool = False
+    """Its chat template opens the thinking, so that a reply has only the closing tag."""
     trained_to_correct: bool
     temperature: float = Field(ge=0, le=2)
     sample_temperature: float = Field(gt=0, le=2)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from sherlock_infer.errors import InputError
+from sherlock_infer.storage.files import replacing
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -44,7 +44,7 @@ class Journal:
         self.close()
         places = {json.loads(line)["id"]: place for place, line in _whole_lines(self._path)}
         if places:
-            with self._path.open("rb") as old, _replacing(self._path) as new:
+            with self._path.open("rb") as old, replacing(self._path) as new:
                 for record_id in ids:
                     old.seek(places[record_id])
                     new.write(old.readline().rstrip() + b"\n")
@@ -81,24 +81,6 @@ def open_journal(path: Path) -> Iterator[Journal]:
     finally:
         journal.close()
         lock.release()
-
-
-def write_atomically(path: Path, text: str) -> None:
-    with _replacing(path) as file:
-        file.write(text.encode())
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    """The file is either as it was or wholly new."""
-    unfinished = path.with_name(f".{path.name}.part")
-    with unfinished.open("wb") as file:
-        if path.exists():
-            shutil.copymode(path, unfinished)
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    unfinished.replace(path)
 
 
 def _whole_lines(path: Path) -> Iterator[tuple[int, bytes]]:

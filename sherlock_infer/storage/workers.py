@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from operator import length_hint
 from typing import TypeVar
 
-from sherlock_infer.core.trace import Trace
-
 Item = TypeVar("Item")
 OnProgress = Callable[[int, int], None]
 """Called with the amount done and the total."""
@@ -34,10 +32,3 @@ async def for_each(
                 group.create_task(worker())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
-
-
-def is_finished(trace: Trace | None) -> bool:
-    """Work that an engine's fault cut short is done again when a run is resumed."""
-    if trace is None or trace.stop_reason == "engine_error":
-        return False
-    return not any(attempt.review and attempt.review.error for attempt in trace.attempts)

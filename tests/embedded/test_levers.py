@@ -13,14 +13,13 @@ from PIL import Image
 from sherlock_infer.core.question import Prompt, Question, Turn
 from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.embedded import EmbeddedEngine
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
 from sherlock_infer.engines.embedded.packing import pack_linear_layers
 from sherlock_infer.engines.embedded.rendering import render
 from sherlock_infer.engines.model import Model
 from sherlock_infer.media.picture import Picture
-from sherlock_infer.media.views import seen_through
-from sherlock_infer.method.calls import complete
 from sherlock_infer.profiles import load_profile
 from sherlock_infer.profiles.prompts import correction_prompt, direct_prompt
 from sherlock_infer.sherlock import Sherlock
@@ -195,11 +194,3 @@ async def test_every_lever_on_a_real_model():
     real.passes.clear()
     assert await reply(engine, replace(prompt, guess=expected.strip())) == expected
     assert len(real.passes) < plain_passes / 2
-
-
-@pytest.mark.model
-def test_a_magnified_view_gets_more_tiles_and_leaves_the_processor_alone():
-    processor = load_processor(download(REAL), load_profile("smolvlm"))
-    plain = Question("What is it?", (noise(0),))
-    prompts = [about(*each.images) for each in (plain, seen_through("magnified", plain), plain)]
-    assert [render(processor, prompt)["pixel_values"].shape[1] for prompt in prompts] == [5, 10, 5]

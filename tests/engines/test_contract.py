@@ -13,8 +13,8 @@ import pytest_asyncio
 from sherlock_infer.connection import connect
 from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Completion, Engine, Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.errors import ContextOverflow, InputError
-from sherlock_infer.method.calls import complete
 from tests.engines.real import ON_VLLM, ONE_TILE, VLLM_URL
 from tests.engines.waiting import until
 from tests.fake_backend import DIALECTS, Answer, FakeBackend, last_text

@@ -12,12 +12,12 @@ from PIL import Image
 from sherlock_infer.connection import connect
 from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.remote import open_remote
 from sherlock_infer.engines.remote.dialects import Dialect, dialect_of
 from sherlock_infer.engines.remote.replies import read_reply
 from sherlock_infer.errors import EngineError, EngineUnavailable, InputError, SetupError
 from sherlock_infer.media.picture import FilePicture
-from sherlock_infer.method.calls import complete
 from sherlock_infer.profiles import PROFILE_FILE
 from tests.fake_backend import DIALECTS, END_OF_TURN, Answer, FakeBackend
 from tests.fakes import plain_picture

@@ -104,7 +104,7 @@ async def mirror(handler):
     async with TestServer(app, host="127.0.0.1") as server:
         url = str(server.make_url("/"))
         yield lambda name: to_thread.run_sync(
-            benchmark_file, find_benchmark(name), url, lambda done, total: None
+            benchmark_file, find_benchmark(name).file, url, lambda done, total: None
         )
 
 

@@ -6,7 +6,8 @@ from sherlock_infer import EngineError, InputError, Strategy
 from sherlock_infer.core.strategy import Options
 from sherlock_infer.engines import EngineInfo
 from sherlock_infer.errors import EngineUnavailable
-from sherlock_infer.evaluation import evaluate, load_run, parse_arms
+from sherlock_infer.evaluation import evaluate, load_run, parse_arms, summarize
+from sherlock_infer.evaluation.report import remarks
 from sherlock_infer.profiles import Policy
 from sherlock_infer.storage.journal import open_journal
 from tests.evaluation.samples import is_correction, numbered_rows, png, run_modes
@@ -57,10 +58,16 @@ async def test_a_vote_pays_for_the_image_that_the_baseline_encoded(tmp_path):
     assert run.outcomes["vote:samples=3"]["0"].trace.seconds >= 0.099
 
 
-async def test_views_tries_other_views_of_an_unsure_answer(tmp_path):
-    sherlock = scripted(ScriptedEngine(Reply("7", logprob=-2)))
-    run = await run_modes(sherlock, numbered_rows(1), "views", tmp_path)
-    assert run.outcomes["views"]["0"].trace.attempts[1].kind == "view"
+async def test_failed_corrections_are_counted_said_and_retried(tmp_path):
+    broken = ScriptedEngine(lambda p: EngineError("Down.") if is_correction(p) else "5")
+    run = await run_modes(scripted(broken), numbered_rows(2), "correct:select=last", tmp_path)
+    summary = summarize(run)
+    assert summary["modes"]["correct:select=last"]["cut_short"] == 2
+    assert "2 of 2 failed midway" in remarks.findings(summary)[0]
+    assert "tried again" in remarks.cautions(summary)[0]
+    mended = ScriptedEngine(lambda p: "7" if is_correction(p) else "5")
+    run = await run_modes(scripted(mended), numbered_rows(2), "correct:select=last", tmp_path)
+    assert summarize(run)["modes"]["correct:select=last"]["accuracy"] == 1
 
 
 async def test_a_rerun_adds_only_what_is_missing(tmp_path):

@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 from math import log
 from types import SimpleNamespace
 
@@ -11,12 +12,11 @@ from typer.testing import CliRunner
 
 from sherlock_infer import InputError, Strategy
 from sherlock_infer.app.cli import cli
-from sherlock_infer.evaluation import Arm, Row, evaluate
+from sherlock_infer.evaluation import Row, evaluate, parse_arms
 from sherlock_infer.evaluation.calibration import calibrate
 from sherlock_infer.evaluation.calibration.search import choose_policy
-from sherlock_infer.method.auto import exploring
 from sherlock_infer.profiles import load_profile
-from tests.fakes import Reply, ScriptedEngine, scripted
+from tests.fakes import Reply, ScriptedEngine, plain_picture, reading, scripted
 
 ROWS = [Row(str(n), f"What is item {n}?", answer=str(1000 + n)) for n in range(60)]
 
@@ -39,7 +39,6 @@ async def evaluated(engine, folder, rows=ROWS):
     arms = {
         "correct": Strategy(mode="correct"),
         "vote": Strategy(mode="vote", samples=3),
-        "views": Arm(Strategy(mode="auto"), exploring(sherlock.generator.profile)),
     }
     run = await evaluate(sherlock, rows, arms, folder)
     for outcomes in run.outcomes.values():
@@ -48,16 +47,15 @@ async def evaluated(engine, folder, rows=ROWS):
     return run
 
 
-@pytest.mark.parametrize(("rescued_by", "then"), [("EXAMPLE", "correct"), ("item.*item", "look")])
-async def test_it_finds_what_helps_and_the_live_run_agrees(tmp_path, rescued_by, then):
-    result = calibrate(await evaluated(model(rescued_by), tmp_path))
-    assert result.policy.then == then
+async def test_it_finds_what_helps_and_the_live_run_agrees(tmp_path):
+    result = calibrate(await evaluated(model("EXAMPLE"), tmp_path))
+    assert result.policy.then == "correct"
     assert result.direct_accuracy == pytest.approx(2 / 3)
     assert result.cross_validated.accuracy == 1
     assert result.fitted.cost == pytest.approx(4 / 3)
     assert result.confidence.brier < result.confidence.constant_brier / 2
 
-    engine = model(rescued_by)
+    engine = model("EXAMPLE")
     sherlock = scripted(engine, auto=result.policy)
     assert [(await sherlock.ask(None, row.question)).answer for row in ROWS] == [
         row.answer for row in ROWS
@@ -111,3 +109,35 @@ async def test_the_command_writes_a_profile(tmp_path):
     result = CliRunner().invoke(cli, ["calibrate", str(tmp_path), "--budget", "100"])
     assert "cross-validated" in result.output
     assert load_profile(tmp_path / "calibrated.toml").auto.then == "correct"
+
+
+@pytest.mark.parametrize(
+    ("first", "recheck_below", "skip"),
+    [("999.5", 0, ()), ("500", 0.15, ()), (None, 0, ("text",))],
+)
+async def test_it_chooses_among_the_text_checkers_policies(tmp_path, first, recheck_below, skip):
+    """One answer in three is misread, or is another number that is printed, or none is wrong."""
+
+    def reply(prompt):
+        text = prompt.turns[-1].text
+        n = int(re.search(r"item (\d+)", text)[1])
+        if n % 3 or "Question:" in text or first is None:
+            return Reply(str(1000 + n), logprob=log(0.95))
+        return Reply(first, logprob=log(0.1))
+
+    rows = [replace(row, images=(plain_picture(),)) for row in ROWS]
+    sherlock = reading(scripted(ScriptedEngine(reply)), "500", *(row.answer for row in ROWS))
+    halves = [
+        await evaluate(sherlock, rows[half::2], parse_arms("evidence"), tmp_path / str(half))
+        for half in (0, 1)
+    ]
+    for outcome in (
+        each for run in halves for arm in run.outcomes.values() for each in arm.values()
+    ):
+        for attempt in outcome.trace.attempts:
+            attempt.seconds, attempt.check_seconds = 1.0, 0.1 * bool(attempt.findings)
+    result = calibrate(halves)
+    assert (result.questions, result.fitted.accuracy) == (60, 1)
+    assert (result.policy.recheck_below, result.policy.skip) == (recheck_below, skip)
+    live = reading(scripted(ScriptedEngine(reply), auto=result.policy), "500", "1000")
+    assert (await live.ask(plain_picture(), rows[0].question)).answer == "1000"

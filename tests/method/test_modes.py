@@ -209,7 +209,9 @@ async def test_closing_the_stream_stops_all_work(mode):
 @pytest.mark.parametrize(
     ("question", "options", "words"),
     [
-        ("?", {"mode": "verify"}, "second model"),
+        ("?", {"mode": "critique"}, "second model"),
+        ("?", {"checkers": ["verifier"]}, "second model"),
+        ("?", {"checkers": ["spelling"]}, "no checker `spelling`"),
         ("?", {"mode": "vote", "verified_only": True}, "second model"),
         ("?", {"rounds": 17}, "limit of 16"),
         ("?", {"samples": 33}, "limit of 32"),

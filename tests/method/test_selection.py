@@ -5,8 +5,7 @@ from math import log
 import pytest
 
 from sherlock_infer.profiles import Policy
-from sherlock_infer.profiles.schema import ConfidenceModel
-from tests.fakes import Reply, ScriptedEngine, plain_picture, scripted, verdict
+from tests.fakes import Reply, ScriptedEngine, scripted, verdict
 
 
 def sure(text, probability):
@@ -39,14 +38,19 @@ async def test_a_draft_is_replaced_if_a_fresh_answer_agrees_with_the_revision(op
     assert await corrected("8", opinion, draft="7") == (answer, 2)
 
 
-async def test_a_revision_replaces_cut_off_reasoning_but_not_cut_off_prose():
-    assert await corrected(Reply("<SUMMARY>I will", "length"), "8") == ("8", 2)
-    assert await corrected(Reply("The chart shows", "length"), "8") == ("The chart shows", 2)
+@pytest.mark.parametrize(
+    "fragment", ["<SUMMARY>I will", "The chart shows", "<think>Let me count", "7 7 7 7 7 7 7 7"]
+)
+async def test_a_complete_revision_replaces_a_fragment(fragment):
+    assert await corrected(Reply(fragment, "length"), "8") == ("8", 2)
 
 
-async def test_a_second_opinion_may_give_the_revisions_answer_in_a_sentence():
-    replies = ("South.", "South sold the most bicycles with 67.")
-    assert await corrected(*replies, draft="West sold the most.") == ("South.", 2)
+@pytest.mark.parametrize(
+    "opinion",
+    [sure("There are more than 8 of them, maybe 9.", 0.4), Reply("8", "length", log(0.4))],
+)
+async def test_an_opinion_that_only_mentions_the_revision_or_is_cut_off_does_not_count(opinion):
+    assert await corrected(sure("7", 0.2), "8", opinion) == ("7", 3)
 
 
 async def test_a_failed_revision_does_not_replace_the_first_answer():
@@ -58,7 +62,7 @@ async def test_a_failed_revision_does_not_replace_the_first_answer():
     ("is_trained", "has_verifier", "answer", "verified"),
     [
         (False, False, "7", False),
-        (False, True, "7", False),
+        (False, True, "7", True),
         (True, False, "8", False),
         (True, True, "7", True),
     ],
@@ -71,29 +75,6 @@ async def test_uncalibrated_auto_is_the_safest_mode(is_trained, has_verifier, an
     assert trace.confidence is None
 
 
-LOOK = Policy(
-    sure_at=0.6,
-    then="look",
-    views=("repeated", "magnified"),
-    lead=0.5,
-    confidence=ConfidenceModel(intercept=0, support=1, agreement=0, opposition=0),
-)
-
-
-@pytest.mark.parametrize(
-    ("replies", "answer", "attempts", "confidence"),
-    [
-        ([sure("7", 0.7)], "7", 1, 0.7),
-        ([sure("7", 0.3), sure("7", 0.4)], "7", 2, 0.4),
-        ([sure("7", 0.5), sure("8", 0.3), sure("8", 0.35)], "8", 3, 0.35),
-    ],
-)
-async def test_auto_looks_again_only_while_unsure(replies, answer, attempts, confidence):
-    trace = await scripted(ScriptedEngine(*replies), auto=LOOK).ask(plain_picture(), "How many?")
-    assert (trace.answer, len(trace.attempts)) == (answer, attempts)
-    assert trace.confidence == pytest.approx(confidence)
-
-
 async def test_auto_votes_with_its_greedy_answer_among_the_samples():
     engine = ScriptedEngine(sure("7", 0.2), "8")
     policy = Policy(sure_at=0.5, then="vote", temperature=0, samples=3)
@@ -102,18 +83,22 @@ async def test_auto_votes_with_its_greedy_answer_among_the_samples():
 
 
 async def test_auto_checks_a_draft_whatever_its_policy():
-    trace = await scripted(ScriptedEngine("8"), auto=LOOK).ask(None, "How many?", draft="7")
-    assert (trace.attempts[1].kind, trace.answer) == ("correction", "8")
+    verifier = ScriptedEngine(verdict("No"), verdict("Yes"))
+    sherlock = scripted(ScriptedEngine("8"), verifier, auto=Policy(skip=("verifier",)))
+    trace = await sherlock.ask(None, "How many?", draft="7")
+    assert (trace.answer, trace.verified, trace.outcome) == ("8", True, "corrected")
 
 
 async def test_auto_spends_nothing_on_prose_that_no_other_attempt_could_match():
     prose = "The chart shows sales in four regions. They differ widely. The south leads by far."
     engine = ScriptedEngine(sure(prose, 1e-9))
-    trace = await scripted(engine, auto=LOOK).ask(plain_picture(), "Describe the chart.")
-    assert (trace.answer, len(engine.calls), trace.confidence) == (prose, 1, None)
+    trace = await scripted(engine, auto=Policy(then="vote")).ask(None, "Describe the chart.")
+    assert (trace.answer, trace.stop_reason, len(engine.calls)) == (prose, "nothing_to_compare", 1)
 
 
-@pytest.mark.parametrize(("reply", "views"), [(sure("7", 0.1), [None, "repeated"]), ("7", [None])])
-async def test_auto_skips_views_that_could_tell_it_nothing(reply, views):
-    trace = await scripted(ScriptedEngine(reply), auto=LOOK).ask(None, "How many?")
-    assert [attempt.view for attempt in trace.attempts] == views
+async def test_a_sure_answer_is_spared_the_verifier():
+    verifier = ScriptedEngine(verdict("Yes"))
+    policy = Policy(then="verify", sure_at=0.5)
+    sherlock = scripted(ScriptedEngine(sure("7", 0.9), sure("7", 0.1)), verifier, auto=policy)
+    traces = [await sherlock.ask(None, "How many?") for _ in range(2)]
+    assert [each.stop_reason for each in traces] == ["confident", "verified"]

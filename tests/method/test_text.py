@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from sherlock_infer import Question, Turn
 from sherlock_infer.answers.sections import NAMES, parse_sections, read_answer
-from sherlock_infer.checkers.verdicts import read_verdict, without_verdicts
+from sherlock_infer.checkers.verifier import read_verdict, without_verdicts
 from sherlock_infer.profiles import load_profile, prompts
 from tests.fakes import plain_picture, sectioned
 
@@ -108,6 +108,12 @@ def test_sections_are_tagless_parts_of_any_text(text):
         (f"{LINE} Yes\nOn reflection:\n{LINE}", "unknown"),
         ("Verification: Is the answer correct (Yes", "unknown"),
         ("Yes, all good.", "unknown"),
+        (f"{LINE} Yes and No", "unknown"),
+        (f"{LINE} **Yes** or no", "unknown"),
+        (f"{LINE} Yes\nWait, the bar is at 8, so I take that back.", "unknown"),
+        (f"{LINE} Yes... actually it misreads the axis.", "unknown"),
+        (f"{LINE} Yes, if the axis is in thousands", "unknown"),
+        (f"{LINE} Yes, every step holds with no errors.", "yes"),
     ],
 )
 def test_the_closing_verdict_counts(review, expected):

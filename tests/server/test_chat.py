@@ -19,10 +19,10 @@ def trained(*replies, **engine):
 async def test_models_follow_what_can_run(serve):
     alone, pair = await serve(), await serve(scripted(ScriptedEngine("a"), ScriptedEngine("b")))
     names = {model.id async for model in alone.sdk.models.list()}
-    modes = ("direct", "correct", "vote", "auto")
+    modes = ("direct", "correct", "verify", "vote", "auto")
     assert names == {"sherlock", "scripted", *(f"sherlock-{mode}" for mode in modes)}
-    assert (await pair.sdk.models.retrieve("sherlock-verify")).id == "sherlock-verify"
-    assert refusal(await alone.chat(model="sherlock-verify"))["code"] == "verifier_not_configured"
+    assert (await pair.sdk.models.retrieve("sherlock-critique")).id == "sherlock-critique"
+    assert refusal(await alone.chat(model="sherlock-critique"))["code"] == "verifier_not_configured"
     assert refusal(await alone.chat(model="gpt-4o"), 404)["code"] == "model_not_found"
     for model, mode in [("scripted", "direct"), ("sherlock", "auto")]:
         assert (await alone.chat(model=model)).json()["sherlock"]["mode"] == mode

@@ -1,10 +1,13 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sherlock_infer.app.server.openai.content import Splitter
 from sherlock_infer.core.events import AttemptFinished, AttemptStarted, Result, Text
 from sherlock_infer.core.trace import Attempt, Trace
-from sherlock_infer.method.calls import set_text
+from sherlock_infer.method.writing import set_text
+from tests.fakes import ScriptedEngine, scripted
+from tests.server.harness import joined
 
 WORDS = st.text("ab <\n", max_size=4)
 
@@ -14,9 +17,9 @@ def content_of(pieces, may_go_live, stop=()):
     set_text(attempt, "".join(pieces))
     result = Result(Trace.model_construct(attempts=[attempt], chosen=0))
     texts = [Text(0, piece) for piece in pieces]
-    splitter = Splitter(may_go_live, None, stop)
-    story = [AttemptStarted(0, 0, "answer"), *texts, AttemptFinished(0, attempt), result]
-    deltas = [delta for event in story for delta in splitter.feed(event)]
+    splitter = Splitter(may_go_live, 0, None, stop)
+    events = [AttemptStarted(0, 0, "answer"), *texts, AttemptFinished(0, attempt), result]
+    deltas = [delta for event in events for delta in splitter.feed(event)]
     return "".join(text for channel, text in deltas if channel == "content")
 
 
@@ -35,3 +38,30 @@ def test_live_content_is_the_answer_however_it_was_cut(pieces, stop):
 
 def test_sections_from_a_model_that_was_not_expected_to_write_them():
     assert content_of([" <SUM", "MARY>Hm.", "<CONCLUSION>", "B", "</CONCLUSION>"], True) == "B"
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["<th", "ink>", "It is 4.", "</think>", " Yes"],
+        ["<|begin", "_of_box|>", " Yes", "<|end_of", "_box|>"],
+        ["[THINK]No?[/THINK]", "Yes"],
+    ],
+)
+def test_thinking_and_box_tokens_are_never_content(pieces):
+    assert content_of(pieces, True) == content_of(pieces, False) == "Yes"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("opening", ["<think>", ""])
+async def test_thinking_is_reasoning_over_http(serve, stream, opening):
+    api = await serve(scripted(ScriptedEngine(f"{opening}So the answer is 4.</think> 5")))
+    await api.chat(model="sherlock-direct")  # From this it learns that no tag opens the thinking.
+    response = await api.chat(model="sherlock-direct", stream=stream)
+    fields = ("content", "reasoning_content")
+    if stream:
+        content, reasoning = (joined(response, name) for name in fields)
+    else:
+        content, reasoning = (response.json()["choices"][0]["message"][name] for name in fields)
+    assert content == "5"
+    assert reasoning.startswith("So the answer is 4.") and "think>" not in reasoning

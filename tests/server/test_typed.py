@@ -48,8 +48,8 @@ async def test_a_draft_costs_nothing_and_history_is_kept(serve):
     messages = [*HELLO, {"role": "assistant", "content": "Hi"}, {"role": "user", "content": "2+3?"}]
     response = await api.post("/v1/sherlock/correct", messages=messages, draft="5", rounds=1)
     assert [each["kind"] for each in response.json()["attempts"]] == ["draft", "correction"]
-    ((prompt, _, _),) = api.engine.calls
-    assert [turn.text for turn in prompt.turns[:2]] == ["hello", "Hi"]
+    histories = [[turn.text for turn in prompt.turns[:2]] for prompt, _, _ in api.engine.calls]
+    assert histories == [["hello", "Hi"]] * 2  # The correction, and the second opinion.
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -11,10 +11,10 @@ from sherlock_infer.core.question import Question
 from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.core.trace import Attempt
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineError
 from sherlock_infer.evaluation.scoring.judge import grade
-from sherlock_infer.method.calls import complete
 from sherlock_infer.profiles import prompts
 from sherlock_infer.sherlock import Sherlock
 from training.data.examples import Example, Pair, Unusable

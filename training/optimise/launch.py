@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from sherlock_infer.errors import SetupError, SherlockError
-from sherlock_infer.storage.journal import write_atomically
+from sherlock_infer.storage.files import write_atomically
 from training.optimise.job import Job
 from training.optimise.trainer import Trainer
 

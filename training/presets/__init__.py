@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
+from sherlock_infer.core.validation import explained
 from sherlock_infer.errors import SetupError
 from training.settings import Settings
 
@@ -18,13 +17,8 @@ def load_settings(preset: str, changes: Sequence[str] = ()) -> Settings:
     fields = _read(preset)
     for change in changes:
         fields = merged(fields, _parse(change))
-    try:
+    with explained(SetupError, "Setting "):
         return Settings.model_validate(fields)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = ".".join(map(str, problem["loc"]))
-        cause = "There is no such setting" if problem["type"] == "extra_forbidden" else None
-        raise SetupError(f"Setting {name}: {cause or problem['msg']}.") from error
 
 
 def merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:

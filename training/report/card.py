@@ -7,7 +7,8 @@ import tomli_w
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sherlock_infer.storage.journal import read_journal, write_atomically
+from sherlock_infer.storage.files import write_atomically
+from sherlock_infer.storage.journal import read_journal
 from training.data.examples import Dropped, Example
 from training.optimise.job import Job, Step
 from training.report.measures import Measures

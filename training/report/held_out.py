@@ -14,7 +14,7 @@ from sherlock_infer.evaluation import (
     write_comparison,
     write_report,
 )
-from sherlock_infer.storage.journal import write_atomically
+from sherlock_infer.storage.files import write_atomically
 from training.progress import progress, say
 from training.recipe import Recipe
 from training.report.card import write_card

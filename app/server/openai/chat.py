@@ -73,9 +73,10 @@ def parse_chat(fields: dict[str, Any], sherlock: Sherlock, request_id: str) -> J
     strategy = body.strategy(sherlock, max_tokens, body.response_format.required_schema())
     strategies = _choices(strategy, body.n, sherlock.limits.max_samples)
     stop = [body.stop] if isinstance(body.stop, str) else body.stop
-    splitters = [body.splitter(sherlock, max_tokens, stop) for _ in strategies]
+    turns = raw_turns(body.messages)
+    splitters = [body.splitter(sherlock, strategy, turns, max_tokens, stop) for _ in strategies]
     writer = _ChatWriter(body, request_id, splitters)
-    return Job(raw_turns(body.messages), body.sherlock, strategies, writer, body.stream)
+    return Job(turns, body.sherlock, strategies, writer, body.stream)
 
 
 def _choices(strategy: Strategy, n: int, max_samples: int) -> list[Strategy]:

@@ -4,15 +4,17 @@ Streamed and unstreamed replies are built from the same deltas, so they cannot d
 """
 
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sherlock_infer.answers import sections
+from sherlock_infer.answers import sections, thinking
 from sherlock_infer.core.events import (
     AttemptFinished,
     AttemptStarted,
     Event,
+    Found,
     Result,
     Reviewed,
     Text,
@@ -22,17 +24,24 @@ from sherlock_infer.core.trace import Attempt
 Channel = Literal["content", "reasoning"]
 Delta = tuple[Channel, str]
 
-_OPENING_TAGS = tuple(f"<{name.upper()}>" for name in sections.NAMES)
+_OPENING_TAGS = (*(f"<{name.upper()}>" for name in sections.NAMES), *thinking.OPENING_TAGS)
+_THINKING_TAG = re.compile("|".join(map(re.escape, thinking.OPENING_TAGS + thinking.CLOSING_TAGS)))
 
 
 class Splitter:
-    """`may_go_live` says that the first attempt will be the answer, unless it has sections."""
+    """`is_plain` says that the first attempt will be the answer, unless it has sections or thinks.
+    It then goes live, `wait` seconds after its first text."""
 
-    def __init__(self, may_go_live: bool, max_tokens: int | None, stop: Sequence[str]) -> None:
+    def __init__(
+        self, is_plain: bool, wait: float, max_tokens: int | None, stop: Sequence[str]
+    ) -> None:
         self.finish_reason: Literal["stop", "length"] = "stop"
         self._max_tokens = max_tokens
-        self._live: bool | None = None if may_go_live else False
-        self._opening = ""
+        self._wait = wait
+        self._live_from: float | None = None
+        self._live: bool | None = None if is_plain else False
+        self._opening: list[str] = []
+        self._held = ""
         self._answer = _Trimmer(stop)
         self._work = _Narrator()
         self._said: dict[Channel, list[str]] = {"content": [], "reasoning": []}
@@ -48,21 +57,47 @@ class Splitter:
 
     def _split(self, event: Event) -> list[Delta]:
         if isinstance(event, Result):
-            chosen = event.result.attempts[event.result.chosen]
-            answer = "" if self._live else _within(chosen, self._max_tokens)
-            content = self._answer.feed(answer) + self._answer.rest()
-            cut = chosen.finish_reason == "length" or (not self._live and answer != chosen.answer)
-            self.finish_reason = "length" if cut and not self._answer.stopped else "stop"
-            return [("reasoning", self._work.rest()), ("content", content)]
-        if isinstance(event, Text) and self._live is None:
-            self._opening = (self._opening + event.text).lstrip()
-            if any(tag.startswith(self._opening) for tag in _OPENING_TAGS):
-                return []
-            self._live = not self._opening.startswith(_OPENING_TAGS)
-            event = Text(event.index, self._opening)
-        if isinstance(event, Text) and self._live:
-            return [("content", self._answer.feed(event.text))]
-        return [("reasoning", self._work.feed(event))]
+            return self._finish(event.result.attempts[event.result.chosen])
+        if not isinstance(event, Text) or self._live is False:
+            return [("reasoning", self._work.feed(event))]
+        if self._live:
+            return [self._content(event.text)]
+        self._opening.append(event.text)
+        self._live_from = self._live_from or time.monotonic() + self._wait
+        if time.monotonic() < self._live_from:
+            return []
+        opening = "".join(self._opening).lstrip()
+        if any(tag.startswith(opening) for tag in _OPENING_TAGS):
+            return []
+        self._live = not _is_work(opening)
+        if self._live:
+            return list(map(self._content, self._opening))
+        return [("reasoning", self._work.feed(Text(event.index, opening)))]
+
+    def _content(self, piece: str) -> Delta:
+        text, self._held = _before_a_tag(thinking.without_box_tokens(self._held + piece))
+        return "content", self._answer.feed(text)
+
+    def _finish(self, chosen: Attempt) -> list[Delta]:
+        work = self._work.rest()
+        if self._live is None and _is_work(opening := "".join(self._opening).lstrip()):
+            work = _THINKING_TAG.sub("", opening)
+        answer = self._held if self._live else _within(chosen, self._max_tokens)
+        content = self._answer.feed(answer) + self._answer.rest()
+        cut = chosen.finish_reason == "length" or (not self._live and answer != chosen.answer)
+        self.finish_reason = "length" if cut and not self._answer.stopped else "stop"
+        return [("reasoning", work), ("content", content)]
+
+
+def _is_work(opening: str) -> bool:
+    return opening.startswith(_OPENING_TAGS) or thinking.thinking_span(opening)[2] > 0
+
+
+def _before_a_tag(text: str) -> tuple[str, str]:
+    """Splits off an end that may be the start of a box token."""
+    start = text.rfind("<")
+    is_begun = start >= 0 and any(token.startswith(text[start:]) for token in thinking.BOX_TOKENS)
+    return (text[:start], text[start:]) if is_begun else (text, "")
 
 
 def _within(attempt: Attempt, max_tokens: int | None) -> str:
@@ -78,14 +113,15 @@ class _Trimmer:
     """Passes text on up to the first stop text, holding back what may yet be dropped."""
 
     def __init__(self, stop: Sequence[str]) -> None:
-        self.stopped = False
+        self.stopped = self._begun = False
         self._stop = [text for text in stop if text]
         self._held = ""
 
     def feed(self, piece: str) -> str:
         if self.stopped:
             return ""
-        text = self._held + piece
+        text = self._held + piece if self._begun else piece.lstrip()
+        self._begun |= bool(text)
         end = len(text)
         if self._stop:
             if hits := [text.index(stop) for stop in self._stop if stop in text]:
@@ -118,8 +154,15 @@ class _Narrator:
     def __init__(self) -> None:
         self._blocks: dict[tuple[int, str], _Block] = {}
 
-    def feed(self, event: AttemptStarted | Text | AttemptFinished | Reviewed) -> str:
-        if isinstance(event, AttemptStarted):
+    def feed(self, event: AttemptStarted | Text | AttemptFinished | Reviewed | Found) -> str:
+        key: tuple[int, str]
+        if isinstance(event, Found):
+            if event.finding.verdict != "unknown" and event.finding.note:
+                heading = f"\n\n[Check of attempt {event.index + 1}: {event.finding.checker}]\n"
+                key = event.index, heading
+                block = self._blocks.setdefault(key, _Block(heading, finished=True))
+                block.pieces.append("\n" * bool(block.pieces) + event.finding.note)
+        elif isinstance(event, AttemptStarted):
             heading = f"\n\n[Attempt {event.index + 1}: {event.kind}]\n" if event.index else ""
             self._blocks[event.index, "attempt"] = _Block(heading)
         elif isinstance(event, Text):
@@ -129,8 +172,8 @@ class _Narrator:
             self._blocks[key].pieces.append(event.text)
         else:
             source = "review" if isinstance(event, Reviewed) else "attempt"
-            if block := self._blocks.get((event.index, source)):
-                block.finished = True
+            if (event.index, source) in self._blocks:
+                self._blocks[event.index, source].finished = True
         return self._tell()
 
     def rest(self) -> str:
@@ -143,7 +186,7 @@ class _Narrator:
         while self._blocks:
             key, block = next(iter(self._blocks.items()))
             if block.pieces:
-                text += block.heading + "".join(block.pieces)
+                text += block.heading + _THINKING_TAG.sub("", "".join(block.pieces))
                 block.heading, block.pieces = "", []
             if not block.finished:
                 break

@@ -1,5 +1,6 @@
 """What the two OpenAI endpoints share: model names, sampling fields and refusals by name."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -7,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from sherlock_infer.app.server.errors import unsupported
 from sherlock_infer.app.server.job import RequestOptions, strategy_of
+from sherlock_infer.app.server.messages import RawTurn
 from sherlock_infer.app.server.openai.content import Splitter
 from sherlock_infer.core.strategy import MODES, Mode, Strategy
 from sherlock_infer.errors import InputError
-from sherlock_infer.method.auto import policy_for
 from sherlock_infer.sherlock import Sherlock
 
 Refusals = Mapping[str, tuple[Sequence[Any], str]]
@@ -28,6 +29,8 @@ _REFUSED: Refusals = {
     "moderation": ([], "this server has no moderation model."),
 }
 _LEAST_TOP_P = 1e-6
+_FIRST_REPLY_WAIT = 0.1
+"""Seconds. A reply that arrives in one burst can then still show that it began with thinking."""
 
 
 class OutputFormat(BaseModel):
@@ -65,12 +68,19 @@ class OpenAIRequest(BaseModel, allow_inf_nan=False):
         return strategy_of(mode_of(self.model, sherlock), given)
 
     def splitter(
-        self, sherlock: Sherlock, max_tokens: int | None, stop: Sequence[str] = ()
+        self,
+        sherlock: Sherlock,
+        strategy: Strategy,
+        turns: Sequence[RawTurn],
+        max_tokens: int | None,
+        stop: Sequence[str] = (),
     ) -> Splitter:
-        profile, mode = sherlock.generator.profile, mode_of(self.model, sherlock)
-        plan = policy_for(profile, bool(sherlock.verifier)).then if mode == "auto" else mode
-        may_go_live = plan == "direct" and not profile.sections and self.sherlock.draft is None
-        return Splitter(may_go_live, max_tokens, stop)
+        model = sherlock.generator
+        plan = sherlock.plan(strategy, has_images=any(turn.images for turn in turns))
+        has_preamble = model.profile.sections or model.thinks_untagged
+        is_plain = plan.is_single_attempt and not has_preamble and self.sherlock.draft is None
+        wait = _FIRST_REPLY_WAIT if model.was_seen_thinking is None else 0
+        return Splitter(is_plain, wait if self.stream else math.inf, max_tokens, stop)
 
 
 def model_names(sherlock: Sherlock, modes: Sequence[Mode] = MODES) -> dict[str, Mode]:

@@ -66,7 +66,8 @@ def parse_responses(fields: dict[str, Any], sherlock: Sherlock, request_id: str)
         turns.insert(0, RawTurn("system", body.instructions))
     schema = body.text.format.required_schema() if body.text.format else None
     strategy = body.strategy(sherlock, body.max_output_tokens, schema)
-    writer = _ResponsesWriter(body, request_id, body.splitter(sherlock, body.max_output_tokens))
+    splitter = body.splitter(sherlock, strategy, turns, body.max_output_tokens)
+    writer = _ResponsesWriter(body, request_id, splitter)
     return Job(turns, body.sherlock, [strategy], writer, body.stream)
 
 
@@ -189,5 +190,9 @@ def _part(channel: Channel, text: str) -> dict[str, Any]:
 
 def _reasoning_tokens(trace: Trace) -> int:
     chosen = trace.attempts[trace.chosen]
-    answer = len(chosen.answer_tokens) if chosen.sections else chosen.usage.completion_tokens
+    answer = (
+        len(chosen.answer_tokens)
+        if chosen.sections or chosen.thinking
+        else chosen.usage.completion_tokens
+    )
     return max(0, trace.usage.completion_tokens - answer)

@@ -26,6 +26,9 @@ class Metrics:
         self.tokens = counter("tokens", "Tokens of every model call.", "mode", "kind")
         self.results = counter("results", "Answers, by why work stopped.", "mode", "stop_reason")
         self.verdicts = counter("verdicts", "Reviews of attempts.", "mode", "verdict")
+        self.outcomes = counter("outcomes", "Answers, by what happened.", "mode", "outcome")
+        self.findings = counter("findings", "Of checkers.", "mode", "checker", "verdict")
+        self.check_failures = counter("check_failures", "Checks that could not be made.", "checker")
         self.changed = counter("answers_changed", "Answers that are not the first one.", "mode")
         self.latency = seconds("request", "From first byte in to last byte out.", "route")
         self.queue_wait = seconds("queue", "Time spent waiting for a slot.")
@@ -53,10 +56,14 @@ class Metrics:
     def answered(self, trace: Trace) -> None:
         mode = trace.mode
         self.results.labels(mode, trace.stop_reason).inc()
+        self.outcomes.labels(mode, trace.outcome).inc()
         self.rounds.labels(mode).observe(len(trace.attempts) - 1)
         self.tokens.labels(mode, "prompt").inc(trace.usage.prompt_tokens)
         self.tokens.labels(mode, "completion").inc(trace.usage.completion_tokens)
         for attempt in trace.attempts:
+            for finding in attempt.findings:
+                self.findings.labels(mode, finding.checker, finding.verdict).inc()
+                self.check_failures.labels(finding.checker).inc(finding.failed)
             if attempt.review:
                 self.verdicts.labels(mode, attempt.review.verdict).inc()
         first = next((each.answer for each in trace.attempts if each.complete), trace.answer)

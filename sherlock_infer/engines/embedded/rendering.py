@@ -7,7 +7,6 @@ from jinja2 import TemplateError
 
 from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.errors import InputError
-from sherlock_infer.media.views import Magnified
 
 
 def render(processor: Any, prompt: Prompt) -> dict[str, torch.Tensor]:
@@ -20,21 +19,10 @@ def render(processor: Any, prompt: Prompt) -> dict[str, torch.Tensor]:
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            processor_kwargs=_magnification(processor, prompt),
         )
     except (TemplateError, ValueError) as error:
         raise InputError(f"The model cannot take these messages: {error}") from error
     return dict(inputs)
-
-
-def _magnification(processor: Any, prompt: Prompt) -> dict[str, Any]:
-    """A processor that scales every image to one longest edge would undo a magnified view."""
-    if not any(isinstance(image, Magnified) for image in prompt.images):
-        return {}
-    size = {name: edge for name, edge in dict(processor.image_processor.size).items() if edge}
-    if list(size) != ["longest_edge"]:
-        return {}
-    return {"size": {"longest_edge": round(size["longest_edge"] * Magnified.factor)}}
 
 
 def _message(turn: Turn) -> dict[str, Any]:

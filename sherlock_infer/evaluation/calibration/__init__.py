@@ -1,10 +1,13 @@
 """Fits `auto`'s policy and the confidence model from an evaluation's traces. No model is called."""
 
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation import BASELINE, Outcome, StoredRun
-from sherlock_infer.evaluation.calibration.candidates import Candidate, candidates
+from sherlock_infer.evaluation.calibration.candidates import candidates
 from sherlock_infer.evaluation.calibration.confidence import ConfidenceFit, fit_confidence
 from sherlock_infer.evaluation.calibration.search import Estimate, choose_policy
 from sherlock_infer.profiles import Policy, Profile
@@ -26,10 +29,22 @@ class Calibration:
     confidence: ConfidenceFit | None
 
 
-def calibrate(run: StoredRun, budget: float = 2.0) -> Calibration:
-    """`budget` is the most time that `auto` may take on average, as a multiple of `direct`'s."""
+def calibrate(runs: StoredRun | Sequence[StoredRun], budget: float = 2.0) -> Calibration:
+    """`budget` is the most time that `auto` may take on average, as a multiple of `direct`'s.
+
+    Several runs of one model in the same modes are fitted together.
+    """
+    run, *others = [runs] if isinstance(runs, StoredRun) else runs
     arms = _comparable(run)
-    options: list[Candidate] = list(candidates(arms, run.settings.arms))
+    for other in others:
+        for part in ("generator", "arms"):
+            if getattr(other.settings, part) != getattr(run.settings, part):
+                raise InputError(f"{other.folder} and {run.folder} differ in their model or modes.")
+        for arm, outcomes in _comparable(other).items():
+            arms[arm] += outcomes
+    with ThreadPoolExecutor(1) as thread:  # The caller may be inside an event loop of its own.
+        work = candidates(arms, run.settings.arms, run.profile)
+        options = thread.submit(asyncio.run, work).result()
     best, fitted, cross_validated = choose_policy(options, budget)
     confidence = fit_confidence(best, arms)
     policy = best.policy.model_copy(update={"confidence": confidence and confidence.model})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import permutations, product
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,12 @@ from numpy.typing import NDArray
 
 from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.evaluation import BASELINE, Outcome
-from sherlock_infer.evaluation.calibration.replay import Replay, Step, replay, steps
-from sherlock_infer.method.auto import reason_to_answer_at_once
-from sherlock_infer.profiles import Policy
+from sherlock_infer.evaluation.calibration.replay import Replay, replay
+from sherlock_infer.method.plan import resolve
+from sherlock_infer.profiles import Policy, Profile
 
 # The grids are coarse on purpose: a few hundred questions cannot tell finer ones apart.
-_SURE_AT = (0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
-_LEADS = (0.3, 0.6)
-_MOST_VIEWS = 3
-_AT_ONCE = Policy(then="direct", temperature=0)
+_LEVELS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
 
 
 @dataclass(frozen=True)
@@ -36,51 +33,56 @@ class Candidate:
         return np.array([each.seconds for each in self.replays])
 
 
-def candidates(
-    arms: dict[str, list[Outcome]], settings: dict[str, dict[str, Any]]
-) -> Iterator[Candidate]:
-    """Greedy `direct` comes first."""
-    greedy = [steps(outcome)[0] for outcome in arms[BASELINE]]
-    questions = [outcome.trace.question for outcome in arms[BASELINE] if outcome.trace]
-
-    def replayed(policy: Policy, histories: list[list[Step]]) -> list[Replay]:
-        pairs = zip(histories, questions, strict=True)
-        return [replay(policy, first, later, question) for (first, *later), question in pairs]
-
-    yield Candidate(_AT_ONCE, replayed(_AT_ONCE, [[first] for first in greedy]))
-    for arm, outcomes in arms.items():
-        histories = [steps(outcome) for outcome in outcomes]
-        if settings[arm]["mode"] == "vote":  # `auto` votes only after a greedy first answer.
-            histories = [[first, *rest] for first, rest in zip(greedy, histories, strict=True)]
-        at_once = replayed(_AT_ONCE, [history[:1] for history in histories])
-        for policy in _escalations(settings[arm]):
-            unsure = replayed(policy, histories)
-            # Answers above the arm's own threshold were never followed up.
-            for sure_at in (level for level in _SURE_AT if level <= policy.sure_at):
-                gated = policy.model_copy(update={"sure_at": sure_at})
-                pairs = zip(at_once, unsure, strict=True)
-                yield Candidate(gated, [_gate(gated, quick, slow) for quick, slow in pairs])
+async def candidates(
+    arms: dict[str, list[Outcome]], settings: dict[str, dict[str, Any]], profile: Profile
+) -> list[Candidate]:
+    """Greedy `direct` comes first. A checker that was never evaluated is never skipped."""
+    used = {arm: _checkers_in(outcomes) for arm, outcomes in arms.items()}
+    evaluated = sorted(set().union(*used.values()))
+    found = []
+    for arm in arms:
+        policies = (
+            [Policy(temperature=0)] if arm == BASELINE else _policies(settings[arm], used[arm])
+        )
+        for policy in policies:
+            policy = policy.model_copy(
+                update={"skip": tuple(name for name in evaluated if name not in used[arm])}
+            )
+            plan = resolve(Strategy(), profile.model_copy(update={"auto": policy}), evaluated)
+            pairs = zip(arms[arm], arms[BASELINE], strict=True)
+            found.append(Candidate(policy, [await replay(plan, *pair) for pair in pairs]))
+    return found
 
 
-def _gate(policy: Policy, quick: Replay, slow: Replay) -> Replay:
-    return quick if reason_to_answer_at_once(quick.chosen, policy, quick.question) else slow
+def _checkers_in(outcomes: list[Outcome]) -> set[str]:
+    attempts = [each for outcome in outcomes if outcome.trace for each in outcome.trace.attempts]
+    return {finding.checker for attempt in attempts for finding in attempt.findings} - {"schema"}
 
 
-def _escalations(arm: dict[str, Any]) -> Iterator[Policy]:
-    """The ways to treat an unsure answer that need no more than this arm recorded."""
+def _policies(arm: dict[str, Any], checkers: set[str]) -> Iterator[Policy]:
+    """The ways to treat an answer that need no more than this arm recorded."""
     ran = Strategy(**{name: arm[name] for name in Strategy.model_fields if name in arm})
-    if ran.mode in ("correct", "verify") and ran.correction_temperature == 0:
-        stops = ["answer"] if ran.early_stop == "answer" else ["exact", "answer"]
-        # With no verifier, the guard keeps nearly every first answer: that is `direct`.
-        selections = ["last", "guarded"] if ran.mode == "verify" else ["last"]
-        for rounds, stop, select in product(range(1, ran.rounds + 1), stops, selections):
-            fields = {"rounds": rounds, "early_stop": stop, "select": select}
-            yield Policy.model_validate({"then": ran.mode, "temperature": ran.temperature} | fields)
-    elif ran.mode == "vote" and not ran.verified_only and ran.temperature is None:
-        yield Policy(then="vote", temperature=0, samples=ran.samples)
-    elif (explored := Policy(**arm.get("policy", {}))).lead > len(explored.views) > 0:
-        for count in range(1, _MOST_VIEWS + 1):
-            for views, lead in product(permutations(explored.views, count), _LEADS):
-                yield Policy(
-                    sure_at=explored.sure_at, then="look", temperature=0, views=views, lead=lead
-                )
+    followed = Policy(**arm.get("policy", {}))
+    if ran.mode == "vote" and not checkers and ran.temperature is None:
+        for sure_at in _LEVELS[1:]:
+            yield Policy(then="vote", temperature=0, samples=ran.samples, sure_at=sure_at)
+    then = {"auto": followed.then, "verify": "verify" if "verifier" in checkers else "direct"}.get(
+        ran.mode, ran.mode
+    )
+    if ran.mode == "direct" or then not in ("direct", "correct", "verify"):
+        return
+    if ran.correction_temperature or (then == "direct" and not checkers):
+        return
+    is_gated = then != "direct" or "verifier" in checkers
+    choices: dict[str, Any] = {
+        "rounds": range(1, min(ran.rounds, arm.get("policy", {}).get("rounds", ran.rounds)) + 1),
+        "early_stop": ["answer"] if ran.early_stop == "answer" else ["exact", "answer"],
+        # With no checker, the guard keeps nearly every first answer: that is `direct`.
+        "select": ["guarded", "last"] if checkers else ["last"],
+        "sure_at": [at for at in _LEVELS[1:] if at <= followed.sure_at] if is_gated else [1.0],
+        "recheck_below": [level for level in _LEVELS if level <= followed.recheck_below],
+    }
+    temperature = followed.temperature if ran.temperature is None else ran.temperature
+    for values in product(*choices.values()):
+        fields = dict(zip(choices, values, strict=True))
+        yield Policy.model_validate({"then": then, "temperature": temperature} | fields)

@@ -4,14 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 
 from sherlock_infer.evaluation import Outcome
 from sherlock_infer.evaluation.calibration.candidates import Candidate
 from sherlock_infer.evaluation.calibration.search import folds
-from sherlock_infer.method.evidence import Signals, signals
+from sherlock_infer.method.confidence import Signals, signals
 from sherlock_infer.profiles.schema import ConfidenceModel
 
 Floats = NDArray[np.float64]
+
+_NAMES = ("intercept", *Signals._fields)
+_PRIOR = ConfidenceModel(intercept=0, support=0, agreement=0, opposition=0)
+_AGAINST = ("opposition", "unprinted", "rejected")
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ def fit_confidence(policy: Candidate, arms: dict[str, list[Outcome]]) -> Confide
                 seen = signals(trace.attempts[trace.chosen], trace.attempts, trace.question)
                 results.append((question, seen, outcome.score or 0.0))
     usable = [(question, 1.0, *seen, score) for question, seen, score in results if seen]
-    if len(usable) < len(results) / 2:
+    if len({question for question, *_ in usable}) < len(policy.replays) / 4:
         return None
     table = np.array(usable)
     questions, inputs, right = table[:, 0].astype(int), table[:, 1:-1], table[:, -1]
@@ -43,7 +48,7 @@ def fit_confidence(policy: Candidate, arms: dict[str, list[Outcome]]) -> Confide
     for held_out in folds(len(policy.replays)):
         test = held_out[questions]  # One question's results stay on one side.
         errors.append(_chance(inputs[test] @ _fit(inputs[~test], right[~test])) - right[test])
-    weights = zip(("intercept", *Signals._fields), _fit(inputs, right).round(3), strict=True)
+    weights = zip(_NAMES, _fit(inputs, right).round(3), strict=True)
     brier = float(np.mean(np.concatenate(errors) ** 2))
     return ConfidenceFit(ConfidenceModel(**dict(weights)), brier, float(right.var()))
 
@@ -53,10 +58,14 @@ def _chance(scores: Floats) -> Floats:
 
 
 def _fit(inputs: Floats, right: Floats) -> Floats:
-    """Newton's method, with a unit ridge that keeps a separable sample's weights finite."""
-    weights = np.zeros(inputs.shape[1])
-    for _ in range(25):
-        chance = _chance(inputs @ weights)
-        curvature = inputs.T * (chance * (1 - chance)) @ inputs + np.eye(len(weights))
-        weights -= np.linalg.solve(curvature, inputs.T @ (chance - right) + weights)
-    return weights
+    """A unit ridge keeps the weights finite, and at their defaults where the data says nothing.
+    Evidence for an answer may not count against it, whatever a small sample suggests."""
+    prior = np.array([getattr(_PRIOR, name) for name in _NAMES])
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        scores, offset = inputs @ weights, weights - prior
+        value = (np.logaddexp(0, scores) - right * scores).sum() + offset @ offset / 2
+        return float(value), inputs.T @ (_chance(scores) - right) + offset
+
+    bounds = [(None, None), *((None, 0) if name in _AGAINST else (0, None) for name in _NAMES[1:])]
+    return np.asarray(minimize(loss, prior, jac=True, bounds=bounds).x)

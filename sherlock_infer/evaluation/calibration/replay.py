@@ -1,64 +1,84 @@
-"""What a policy would have done with an unsure answer, by the serving code's own rules."""
+"""What a policy would have done with a question: the serving loop, on stored attempts."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.core.trace import Attempt
-from sherlock_infer.evaluation import Outcome
-from sherlock_infer.method.auto import escalated, is_settled
+from sherlock_infer.evaluation.store import Outcome
+from sherlock_infer.method.loop import refine
+from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.selection import choose
-from sherlock_infer.method.stopping import stop_reason
-from sherlock_infer.profiles import Policy
+from sherlock_infer.method.stopping import checkers_for
 
 
-@dataclass(frozen=True)
-class Step:
-    """A stored attempt with its score."""
-
-    attempt: Attempt
-    score: float
+class _NotStored(Exception):
+    """The evaluated run ended here, for example on a failure."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Replay:
-    attempts: list[Attempt]
-    chosen: Attempt
+    plan: Plan
     question: str
-    score: float
-    seconds: float
+    stored: list[tuple[Attempt, float]]
+    """Each with its score."""
+    stored_opinion: Attempt | None
+    attempts: list[Attempt] = field(default_factory=list)
+    second_opinion: Attempt | None = None
+    chosen: Attempt = field(init=False)
+    score: float = 0.0
+    seconds: float = 0.0
+    _slowest_sample: float = 0.0
+
+    async def first_attempt(self) -> Attempt:
+        attempt = self._next()
+        self.seconds += attempt.seconds
+        return attempt
+
+    async def correct(self, draft: Attempt) -> Attempt:
+        return await self.first_attempt()
+
+    async def sample(self) -> Attempt:
+        attempt = self._next()
+        self._slowest_sample = max(self._slowest_sample, attempt.seconds)  # They run side by side.
+        return attempt
+
+    async def check(self, attempt: Attempt) -> None:
+        stored = self.stored[[each is attempt for each in self.attempts].index(True)][0]
+        for name in checkers_for(attempt, self.plan):
+            attempt.findings += [each for each in stored.findings if each.checker == name]
+            if name == "verifier" and stored.review:
+                attempt.review = stored.review
+                self.seconds += stored.review.seconds
+        self.seconds += stored.check_seconds if {*self.plan.checkers} - {"verifier"} else 0
+
+    async def ask_second_opinion(self) -> None:
+        self.second_opinion = self.stored_opinion
+        self.seconds += self.stored_opinion.seconds if self.stored_opinion else 0
+
+    async def run(self) -> "Replay":
+        with suppress(_NotStored):
+            await refine(self, self.plan, self.question)
+        self.chosen = choose(self.attempts, self.plan, self.question, self.second_opinion)
+        self.score = next((s for each, s in self.stored if each.text == self.chosen.text), 0.0)
+        self.seconds += self._slowest_sample
+        return self
+
+    def _next(self) -> Attempt:
+        if len(self.attempts) == len(self.stored):
+            raise _NotStored
+        stored = self.stored[len(self.attempts)][0]
+        self.attempts.append(stored.model_copy(update={"findings": [], "review": None}))
+        return self.attempts[-1]
 
 
-def steps(outcome: Outcome) -> list[Step]:
+async def replay(plan: Plan, outcome: Outcome, greedy: Outcome) -> Replay:
     assert outcome.trace is not None
-    pairs = zip(outcome.trace.attempts, outcome.attempt_scores, strict=True)
-    return [Step(attempt, score or 0.0) for attempt, score in pairs]
+    stored = _scored(outcome)
+    if stored[0][0].kind == "sample":  # `auto` votes only after a greedy first answer.
+        stored = _scored(greedy)[:1] + stored
+    return await Replay(plan, outcome.trace.question, stored, outcome.trace.second_opinion).run()
 
 
-def replay(policy: Policy, first: Step, later: list[Step], question: str) -> Replay:
-    strategy = escalated(Strategy(), policy)
-    taken = [first]
-    if policy.then == "vote":
-        taken += later[: policy.samples - 1]
-    elif policy.then == "look":
-        by_view = {step.attempt.view: step for step in later}
-        for view in filter(by_view.__contains__, policy.views):
-            taken.append(by_view[view])
-            if is_settled([step.attempt for step in taken], policy, question):
-                break
-    else:
-        for step in later:
-            if stop_reason([step.attempt for step in taken], strategy):
-                break
-            taken.append(step)
-    attempts = [step.attempt for step in taken]
-    chosen = choose(attempts, strategy, question)
-    score = next(step.score for step in taken if step.attempt is chosen)
-    return Replay(attempts, chosen, question, score, _seconds(attempts, policy))
-
-
-def _seconds(attempts: list[Attempt], policy: Policy) -> float:
-    reviewed = policy.then == "verify"
-    first, *later = [
-        each.seconds + (each.review.seconds if reviewed and each.review else 0) for each in attempts
-    ]
-    return first + (max(later, default=0) if policy.then == "vote" else sum(later))
+def _scored(outcome: Outcome) -> list[tuple[Attempt, float]]:
+    attempts = outcome.trace.attempts if outcome.trace else []
+    return [(a, score or 0.0) for a, score in zip(attempts, outcome.attempt_scores, strict=True)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.evaluation.store import StoredRun
 from sherlock_infer.evaluation.summary import Summary, mean_of, summarize
-from sherlock_infer.storage.journal import write_atomically
+from sherlock_infer.storage.files import write_atomically
 
 SUMMARY_FILE = "summary.json"
 PAGE_FILE = "report.html"

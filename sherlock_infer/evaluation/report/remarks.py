@@ -8,7 +8,11 @@ from sherlock_infer.evaluation.summary import Summary
 def findings(summary: Summary) -> list[str]:
     direct, lines = per_question(summary["modes"][BASELINE], "seconds"), []
     for name, arm in summary["modes"].items():
-        if change := arm["against_direct"]:
+        if arm["cut_short"]:
+            lines.append(
+                f"{name} is not fully measured: {arm['cut_short']} of {arm['n']} failed midway."
+            )
+        elif change := arm["against_direct"]:
             if change["p_value"] < 0.05:
                 verdict = "beats direct" if change["difference"] > 0 else "is worse than direct"
             else:
@@ -38,6 +42,8 @@ def cautions(summary: Summary) -> list[str]:
     if counts := _counts(summary, "failed"):
         error = next(arm["first_error"] for arm in summary["modes"].values() if arm["failed"])
         lines.append(f"Failed, and tried again on a rerun: {counts}. The first error: {error}")
+    if counts := _counts(summary, "cut_short"):
+        lines.append(f"A correction or a check failed, and is tried again on a rerun: {counts}.")
     if counts := _counts(summary, "unread"):
         lines.append(f"No answer could be read, counted as wrong: {counts}. {advice}")
     if counts := _counts(summary, "ungraded"):

@@ -20,6 +20,10 @@ class Table:
 def run_tables(summary: Summary) -> list[Table]:
     modes = summary["modes"]
     tables = [_accuracy(modes), _cost(modes), _rounds(modes), _verifier(modes), _categories(modes)]
+    tables[3:3] = [
+        _breakdown(modes, "outcomes", "outcome", "What the results said of themselves."),
+        _breakdown(modes, "checkers", "finding", "Of every attempt that was checked."),
+    ]
     return [table for table in [*tables, _fragility(summary["fragility"])] if table.rows]
 
 
@@ -96,6 +100,16 @@ def _round(figures: Summary) -> str:
     is_counted = figures["round"] and "fixed" in figures
     counts = f" (+{figures['fixed']} -{figures['broken']})" if is_counted else ""
     return _percent(figures["accuracy"]) + counts
+
+
+def _breakdown(modes: Mapping[str, Summary], key: str, label: str, note: str) -> Table:
+    rows = [
+        [name, value, str(each["n"]), _percent(each["accuracy"])]
+        for name, arm in modes.items()
+        if set(arm[key]) != {"unchecked"}
+        for value, each in arm[key].items()
+    ]
+    return Table(f"Accuracy by {label}", note, ["mode", label, "n", "accuracy"], rows)
 
 
 def _verifier(modes: Mapping[str, Summary]) -> Table:

@@ -3,11 +3,12 @@
 import re
 
 from sherlock_infer.answers.sections import read_answer
+from sherlock_infer.answers.thinking import split_thinking, without_box_tokens
 from sherlock_infer.core.question import Question
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import SherlockError
-from sherlock_infer.method.calls import complete
 from sherlock_infer.profiles.prompts import direct_prompt
 
 _GRADING = """\
@@ -62,4 +63,6 @@ async def _ask(judge: Model, request: str) -> str:
     """Empty if the reply was cut off."""
     prompt = direct_prompt(judge.profile, Question(request))
     reply = await complete(judge.engine, prompt, Sampling(judge.profile.max_tokens), Session())
-    return reply.text.strip() if reply.finish_reason == "stop" else ""
+    return (
+        without_box_tokens(split_thinking(reply.text)[1]) if reply.finish_reason == "stop" else ""
+    )

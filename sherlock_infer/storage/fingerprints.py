@@ -5,36 +5,40 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
-from sherlock_infer.evaluation.arms import Arm
 from sherlock_infer.sherlock import Sherlock
+
+_ALWAYS_STORED = {"format_version", "processor", "guess", "released_template"}
+"""Other fields with a default count only when they are set, so that a new one voids no run."""
 
 
 def model_fingerprint(model: Model) -> dict[str, Any]:
     """Leaves out `auto`'s policy, so that calibrating a profile does not void the other modes."""
-    info = model.engine.info
+    info, profile = model.engine.info, model.profile
     weights = sorted(Path(info.source or info.model).glob("*.safetensors"))
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
+    unrelated = {"name", "auto", "control_tokens", "thinks"}
     return {
         "model": info.model,
         "weights": hashlib.sha256(repr(stamps).encode()).hexdigest()[:16] if stamps else None,
-        "profile": model.profile.model_dump(
-            mode="json", exclude={"name", "auto", "control_tokens"}, exclude_none=True
-        ),
+        "profile": profile.model_dump(mode="json", exclude=unrelated, exclude_defaults=True)
+        | profile.model_dump(mode="json", include=_ALWAYS_STORED),
     }
 
 
-def arm_fingerprint(arm: Arm, sherlock: Sherlock) -> dict[str, Any]:
-    strategy, profile = arm.strategy, arm.profile_for(sherlock.generator)
-    fields = strategy.model_dump(mode="json", exclude_unset=True) | {"mode": strategy.mode}
-    if arm.profile:
-        fields["generator"] = model_fingerprint(Model(sherlock.generator.engine, profile))
-    if strategy.mode == "auto" and profile.auto:
-        fields["policy"] = profile.auto.model_dump(mode="json", exclude_defaults=True)
-    if sherlock.verifier and (strategy.needs_verifier or strategy.mode == "auto"):
+def mode_fingerprint(strategy: Strategy, sherlock: Sherlock) -> dict[str, Any]:
+    fields = strategy.model_dump(mode="json", exclude_unset=True, exclude={"checkers"})
+    fields["mode"], plan = strategy.mode, sherlock.plan(strategy)
+    if strategy.mode == "auto" and (policy := sherlock.generator.profile.auto):
+        fields["policy"] = policy.model_dump(mode="json", exclude_defaults=True)
+    if sherlock.verifier and (plan.uses_second_model or strategy.mode == "auto"):
         fields["verifier"] = model_fingerprint(sherlock.verifier)
+    implied = {"verifier"} if strategy.mode != "auto" else set()
+    if checkers := sorted({*plan.checkers} - implied):
+        fields["checkers"] = checkers
     return fields
 
 

@@ -1,0 +1,72 @@
+"""The `text` checker: whether what an answer quotes is printed in the image, and where.
+
+Being printed is support and not proof: a subtotal is printed too.
+"""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sherlock_infer.checkers import Report
+from sherlock_infer.checkers.text.claims import Claim, claims_in
+from sherlock_infer.checkers.text.ocr import TextReader
+from sherlock_infer.checkers.text.printed import PrintedText
+from sherlock_infer.core.question import Question
+from sherlock_infer.core.trace import Attempt, Finding, Region, Verdict
+from sherlock_infer.engines import Session
+
+_MOST_REGIONS = 8
+EVIDENCE_CHARACTERS = 2400
+_WORDS_FOR_TOTAL = ("tot", "amount", "due", "balance", "sum")
+"""Where none of these is printed, a total has to be added up."""
+
+
+@dataclass(frozen=True)
+class TextChecker:
+    reader: TextReader
+
+    async def check(
+        self, attempt: Attempt, question: Question, session: Session, on_text: Callable[[str], None]
+    ) -> Report:
+        claims = await asyncio.to_thread(claims_in, attempt.answer, question.text)
+        if not claims:
+            return Report([Finding(checker="text", note="Nothing in it needs to be printed.")])
+        lines = [
+            line.model_copy(update={"image": index})
+            for index, picture in enumerate(question.all_images)
+            for line in await self.reader.read(picture, session.caller)
+        ]
+        return await asyncio.to_thread(judge, claims, lines, question.text)
+
+
+def judge(claims: list[Claim], lines: list[Region], question: str) -> Report:
+    printed = PrintedText(lines)
+    findings = [_finding(claim, printed, question) for claim in claims]
+    doubted_first = sorted(findings, key=lambda finding: finding.verdict != "no")
+    near = [region for finding in doubted_first for region in finding.regions]
+    return Report(findings, evidence=printed.transcript(near, EVIDENCE_CHARACTERS))
+
+
+def _finding(claim: Claim, printed: PrintedText, question: str) -> Finding:
+    match = printed.find(claim)
+    verdict: Verdict
+    if match and match.is_exact:
+        verdict, note = "yes", f'"{claim.text}" is printed in the image.'
+    elif _should_be_printed(claim, printed, question) or (
+        match and claim.kind == "name" and len(claim.text) > 5
+    ):
+        verdict, note = "no", f'"{claim.text}" is not printed in the image.'
+        note += f' The nearest text is "{match.regions[0].text}".' if match else ""
+    else:
+        verdict, match = "unknown", None
+        note = f'"{claim.text}" is not printed in the image, and need not be.'
+    regions = match.regions[:_MOST_REGIONS] if match else []
+    return Finding(checker="text", verdict=verdict, note=note, field=claim.field, regions=regions)
+
+
+def _should_be_printed(claim: Claim, printed: PrintedText, question: str) -> bool:
+    if claim.kind == "name":
+        return claim.is_quotation and bool(printed.lines)
+    asked = (claim.field or question).casefold()
+    is_added_up = "total" in asked and not any(map(printed.mentions, _WORDS_FOR_TOTAL))
+    return claim.is_quotation and printed.has_numbers and not is_added_up
