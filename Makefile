@@ -8,10 +8,9 @@ CHECKED ?= sherlock_infer training benchmarks
 
 .PHONY: demo install test check lint types imports layout pins
 
-## Answer a question about an example image, showing each round as it is written.
+## Show a correction, round by round. This example was chosen because the model misreads it.
 demo: .venv/runtime-installed
-	$(BIN)/sherlock-infer ask app/playground/examples/sales.png \
-		"Which region sold the most bicycles, and how many?" --mode correct
+	$(BIN)/sherlock-infer ask app/playground/examples/invoice.png "What is the invoice number?"
 
 ## Install the package and everything that its tests need into .venv.
 install: .venv/tests-installed

@@ -8,6 +8,7 @@ from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.vote import tally
 
 _SHORT_REPLY_TOKENS = 16
+_PROSE_CHARACTERS = 200
 
 
 def choose(
@@ -67,7 +68,10 @@ def _passed(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 def _repair(first: Attempt, revisions: Sequence[Attempt], question: str) -> Attempt | None:
     """The first revision that the findings prefer to the first answer."""
+    is_prose = len(first.answer) > _PROSE_CHARACTERS and not final_answer(first.answer, question)
     for revision in revisions:
+        if is_prose and not first.is_rejected and 2 * len(revision.answer) < len(first.answer):
+            continue  # A printed word or two is no repair of a description.
         if revision.objectors - ({"text"} if first.is_rejected else set()):
             continue
         if first.objectors:

@@ -50,6 +50,7 @@ def verdict(question, answer, lines=TICKET):
         ("Who runs the service?", "Harbour & Hill Ferries Ltd", "yes"),
         ("Who runs the service?", "Harbor & Hull", "no"),
         ("What is the company's name?", "Blue Star", "no"),
+        ("Which places?", "Indian Ocean and 北京", "yes"),
         ("Which city?", "北京", "yes"),
         ("Which country?", "India", "unknown"),
         ("What is on the table?", "Lamp.", "unknown"),

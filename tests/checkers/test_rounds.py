@@ -95,6 +95,13 @@ async def test_an_unsure_printed_answer_gives_way_to_a_likelier_one(second, answ
     assert (trace.answer, trace.outcome) == (answer, outcome)
 
 
+async def test_a_description_is_repaired_only_by_another_description():
+    prose = "This is a receipt from a cafe. It is creased and a little faded. " * 3 + "It cost {}."
+    for second, answer in [("8.60", prose.format("8.90")), (prose.format("8.60"),) * 2]:
+        trace = await cafe(prose.format("8.90"), second).ask(plain_picture(), "Describe it.")
+        assert trace.answer == answer
+
+
 def is_even(answer):
     return int(answer) % 2 == 0 or f"{answer} is odd."
 

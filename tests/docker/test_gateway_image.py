@@ -57,6 +57,16 @@ def test_it_serves_a_checkpoint_with_its_own_profile_and_only_for_a_key(image, t
     assert backend.requests[0]["messages"][0]["content"][1]["text"] == "Mine: Q"
 
 
+def test_it_reads_text_with_no_further_download(image, tmp_path):
+    invoice = ROOT / "app/playground/examples/invoice.png"
+    models = sorted(image.rglob("*.onnx"))
+    with backend_in_thread("$226.70", "$226.20") as backend:
+        command = [image / "bin/sherlock-infer", "ask", invoice, "What is due?", "--json"]
+        printed = subprocess.check_output([*command, "--backend", backend.url], env=environment())
+    assert json.loads(printed)["outcome"] == "corrected"
+    assert sorted(image.rglob("*.onnx")) == models
+
+
 def test_it_will_not_listen_without_a_key(image):
     variables = dict(pair.split("=") for pair in instructions("server", "ENV")[0].split())
     start = subprocess.run(

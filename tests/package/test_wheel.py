@@ -94,3 +94,11 @@ def test_serve_works_on_the_embedded_default(installed):
             timeout=600,
         )
     assert "14.75" in reply.json()["answer"]
+
+
+@pytest.mark.model
+def test_the_demos_misreading_is_repaired(installed):
+    invoice = next(installed.rglob("invoice.png"))
+    printed = output_of(installed, "sherlock-infer", "ask", invoice, "What is the invoice number?")
+    assert "RC-86035-B8" in printed.splitlines()[-1]
+    assert '"RC-86035-B8" is printed in the image' in printed

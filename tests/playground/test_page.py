@@ -138,7 +138,7 @@ def test_a_key_is_asked_for_and_kept_out_of_copied_code(page, backend):
             expect(page.locator("#problem")).to_contain_text(notice)
             page.get_by_label("The key that").fill(key)
             page.keyboard.press("Enter")
-        expect(page.get_by_role("radio", name="verify")).to_be_disabled()
+        expect(page.get_by_role("radio", name="critique")).to_be_disabled()
         ask(page)
         expect(page.locator("#answer")).to_have_text("Hello.")
         for label, program in [("curl", "bash"), ("SDK code", sys.executable)]:

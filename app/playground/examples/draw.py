@@ -1,9 +1,11 @@
 """Draws the playground's example images: `python app/playground/examples/draw.py`."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Polygon, Rectangle
 from PIL import Image
 
@@ -42,14 +44,40 @@ def receipt(axes: Axes) -> None:
     axes.set_axis_off()
 
 
+def invoice() -> None:
+    """A whole page, whose print is small once it is shrunk for the model."""
+    figure = plt.figure(figsize=(8.27, 11.69), dpi=200)
+
+    def row(top: float, left: str, right: str = "", **style: Any) -> None:
+        figure.text(0.1, top, left, **{"size": 7.5} | style)
+        figure.text(0.9, top, right, ha="right", **{"size": 7.5} | style)
+
+    items = [("Chain, 11-speed", 38.90), ("Brake pads, 2 pairs", 26.80), ("Tyre, 700 x 32", 54.35)]
+    items += [("Inner tube", 8.65), ("Labour, 1.5 hours", 97.50)]
+    row(0.92, "Riverside Cycle Works", "INVOICE", size=16, weight="bold", color=BLUE)
+    row(0.89, "Unit 4, Mill Lane", "Invoice number: RC-86035-B8")
+    row(0.875, "Repairs and spares", "Date: 18 June 2026")
+    row(0.81, "Item", "Price", weight="bold")
+    for place, (name, price) in enumerate(items):
+        row(0.785 - 0.02 * place, name, f"${price:.2f}")
+    row(0.665, "Total due", f"${sum(price for _, price in items):.2f}", weight="bold")
+    row(0.6, "Please pay within 30 days, and quote the invoice number.")
+    save(figure, "invoice")
+
+
+def save(figure: Figure, name: str) -> None:
+    path = Path(__file__).with_name(f"{name}.png")
+    figure.savefig(path)
+    Image.open(path).convert("RGB").quantize(64).save(path, optimize=True)
+
+
 def main() -> None:
     plt.rcParams.update({"font.size": 15, "axes.spines.top": False, "axes.spines.right": False})
     for draw in (sales, visitors, shapes, receipt):
         figure, axes = plt.subplots(figsize=(6.4, 4.8), dpi=100, layout="constrained")
         draw(axes)
-        path = Path(__file__).with_name(f"{draw.__name__}.png")
-        figure.savefig(path)
-        Image.open(path).convert("RGB").quantize(64).save(path, optimize=True)
+        save(figure, draw.__name__)
+    invoice()
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ export function attemptCard(attempt, index, { draft, view, isChosen }) {
     el("h3", {}, attemptName(attempt, index)),
     quiet(attempt.kind !== "sample" && wording.KINDS[attempt.kind]),
     badge(attempt.view),
+    badge(attempt.fresh && wording.NOTES.fresh),
     badge(!attempt.live && draft?.text === attempt.text && "unchanged"),
     badge(wording.FINISH_REASONS[attempt.finish_reason], "unknown"),
     badge(isChosen && "chosen", "chosen"),
@@ -25,7 +26,8 @@ export function attemptCard(attempt, index, { draft, view, isChosen }) {
       ? el("pre", {}, attempt.text)
       : sectionList(attempt, view === "changes" ? draft : null);
   const waiting = attempt.live && !attempt.text && quiet("Reading the request…", "p");
-  const card = el("li", {}, heading, waiting || body, attempt.review && reviewNote(attempt.review));
+  const findings = (attempt.findings ?? []).filter(({ checker }) => checker !== "verifier");
+  const card = el("li", {}, heading, waiting || body, findings.map(findingNote), attempt.review && reviewNote(attempt.review));
   card.classList.toggle("live", Boolean(attempt.live || attempt.review?.live));
   card.classList.toggle("chosen", isChosen);
   return card;
@@ -43,6 +45,7 @@ export function resultSummary(trace) {
     ["Mode", trace.mode],
     ["Chosen", attemptName(chosen, trace.chosen)],
     trace.confidence != null && ["Confidence", `${Math.round(100 * trace.confidence)}%`],
+    trace.tally && ["Votes", trace.tally.map(({ votes }) => votes).join(" to ")],
     ["Tokens", `${number(prompt_tokens)} read, ${number(completion_tokens)} written`],
     ["Time", `${trace.seconds.toFixed(1)} s`],
   ];
@@ -58,6 +61,7 @@ export function resultSummary(trace) {
     el(
       "p",
       { id: "why" },
+      trace.outcome && el("strong", {}, `${wording.OUTCOMES[trace.outcome]} `),
       `Stopped because ${why ?? "of another rule"} (`,
       el("code", {}, trace.stop_reason),
       "). ",
@@ -98,6 +102,15 @@ function reviewNote(review) {
     { className: `review ${review.verdict}` },
     el("div", { className: "heading" }, el("h4", {}, title), cost(review)),
     el("p", {}, review.error ? `The review failed: ${review.error}` : review.critique),
+  );
+}
+
+function findingNote({ checker, verdict, note }) {
+  return el(
+    "aside",
+    { className: `review finding ${verdict}` },
+    el("h4", {}, `Checker ${checker} ${wording.FINDINGS[verdict]}`),
+    note && el("p", {}, note),
   );
 }
 

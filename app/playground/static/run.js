@@ -27,6 +27,7 @@ export function observe(type, event) {
   if (type === "attempt_started") attempts[index] = { ...event, text: "", live: true };
   else if (type === "attempt_finished") attempts[index] = event.attempt;
   else if (type === "review") attempt.review = event.review;
+  else if (type === "finding") attempt.findings.push(event.finding);
   else if (type !== "text") return;
   else if (event.source === "attempt") attempt.text += event.text;
   else (attempt.review ??= { critique: "", verdict: "", live: true }).critique += event.text;
@@ -66,7 +67,8 @@ function reset(question) {
 
 function finish(result) {
   trace = result;
-  attempts = [...trace.attempts, trace.second_opinion].filter(Boolean);
+  const isChosen = trace.attempts[trace.chosen].kind === "second_opinion";
+  attempts = [...trace.attempts, !isChosen && trace.second_opinion].filter(Boolean);
   setStatus("answered", ...resultSummary(trace));
   $("#save-trace").hidden = false;
   drawAll();
@@ -81,7 +83,7 @@ function setStatus(state, ...content) {
 function card(index) {
   const attempt = attempts[index];
   return attemptCard(attempt, index, {
-    draft: attempt.kind === "correction" ? attempts[index - 1] : null,
+    draft: attempt.kind === "correction" && !attempt.fresh ? attempts[index - 1] : null,
     view: $("#views :checked").value,
     isChosen: index === trace?.chosen,
   });

@@ -90,7 +90,8 @@ def _of_short_answer(short: str, question: str, response: str = "") -> list[Clai
     if not any(character.isdigit() for character in short):
         is_name = asks_for_text or short[:1].isupper() or not short.isascii()
         is_count = _ASKS_FOR_COUNT.search(question)
-        return [Claim(short, "name", asks_for_text)] if letters and is_name and not is_count else []
+        names = re.split(r",? and |[,;] ", short) if letters and is_name and not is_count else []
+        return [Claim(name, "name", asks_for_text) for name in names if words(name)]
     is_title = all(word[:1].isupper() or not word[:1].isalpha() for word in short.split())
     if asks_for_text and is_title and sum(map(len, letters)) > 3 and not DATE.search(short):
         return [Claim(short, "name")]  # Such as "99 Speed Mart".
