@@ -13,6 +13,7 @@ FILLER = _LINKS.union(
 )
 _FRAME = FILLER.union(
     "i we can see seen reads says contains visible printed appears total name called about "  # noqa: SIM905
+    "cost costs due "
     "approximately value amount number looking sure room scene receipt document page ,".split()
 )
 _PAST = {"sold": "sell", "bought": "buy", "paid": "pay", "spent": "spend", "made": "make"}

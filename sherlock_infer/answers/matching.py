@@ -22,6 +22,7 @@ _ASKS_YES_OR_NO = re.compile(
     r"|yes or no|true or false",
     re.IGNORECASE,
 )
+_POLITE_REQUEST = re.compile(r"(?i)\b(?:can|could|will|do) you\b")
 _ASKS_MORE = re.compile(r"(?i)(?:\band|\?|\bif so),? (?:by |if so,? )?(?:how|wh(?:at|ich|o|e))")
 _ASKS_FOR_PROSE = re.compile(r"(?i)(?:please )?(?:describe|explain|summari[sz]e)\b")
 _REMARK = re.compile(r", (?:which|as|because|according to|up from|down from) \D*$")
@@ -81,6 +82,8 @@ def _short_answer(text: str, question: str) -> str | None:
     if prose.refuses(text):
         return None
     is_closed = _ASKS_YES_OR_NO.search(question) and not _ASKS_MORE.search(question)
+    if _POLITE_REQUEST.search(question) and re.search(r'[\d"]|[a-z] [A-Z]\w', text):
+        is_closed, text = False, re.sub(r"(?i)^yes\b\W*", "", text)
     if is_closed and (word := prose.read_yes_or_no(text, question)):
         return word
     phrase = _committing_phrase(text, question)
@@ -121,13 +124,20 @@ def _agree(one: _Reading, other: _Reading, question: str) -> bool:
 def _committing_phrase(text: str, question: str) -> str:
     """A stated answer or a conclusion stands for the reasoning before it. Else all of it counts."""
     if stated := prose.stated_answers(text):
-        return stated[0]
+        is_list = len(re.findall(r"(?im)^\W*(?:Q?\d+|[a-z])[.):]\W*answer\b", text)) > 1
+        return "\n".join(reversed(stated)) if is_list else stated[0]
     said = prose.statements(text)
     if said and not _ASKS_MORE.search(question):
         with_numbers = [each for each in said if NUMBER.search(each)]
-        if prose.CONCLUSION.match(said[-1]):
+        is_relevant = NUMBER.search(said[-1]) or re.search(
+            r" (?:is|are|was|were) | [A-Z]", said[-1]
+        )
+        is_last_item = said[-1].casefold().startswith("finally")
+        if prose.CONCLUSION.match(said[-1]) and is_relevant and not is_last_item:
             said = said[-1:]
-        elif len(with_numbers) == 1 and re.search(r"(?i)\bhow (?:many|much)\b", question):
+        elif len(with_numbers) == 1 and re.search(
+            r"(?i)\bhow (?:many|much)\b(?! \w+ and )", question
+        ):
             said = with_numbers
         worked, _, result = said[0].rpartition("=")
         is_one_sum = re.search(r"\d[ )%]*$", worked) and not re.search("=.*(?:, |;| and )", worked)

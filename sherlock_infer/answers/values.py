@@ -30,7 +30,7 @@ _REWRITES = [
     ]
 ]
 _SEPARATORS = {",", ";", ":", ".", "&", "and", "\u3001"}
-_CARD_OR_PHONE = re.compile(r"\d{3,4}(?:[ -]\d{3,4}){2,}")
+_CARD_OR_PHONE = re.compile(r"\(?\d{3,4}\)?(?:[ -]\d{3,4}){2,}")
 _ABOUT_LABELS = re.compile(r"(?i)\b(?:version|release|firmware|section|clause|code|id)\b")
 _ABOUT_FRACTIONS = re.compile(r"(?i)\b(?:fraction|probability|ratio|calculate|compute)\b")
 _COUNTED = re.compile(
@@ -53,7 +53,8 @@ def same_value(
         return one == other
 
     ones, others = parts(first, question), parts(second, question)
-    if not ones or not others:
+    unknowns = {found[1] for each in (first, second) if (found := re.match(r"(\w) ?=", each))}
+    if not ones or not others or len(unknowns) > 1:
         return first == second
     return len(ones) == len(others) and all(map(same, ones, others))
 
@@ -68,10 +69,12 @@ def parts(phrase: str, question: str = "") -> tuple[Part, ...]:
     if len(phrase) > LONGEST_PHRASE:
         return (phrase,)
     phrase = " ".join(trimmed(phrase).split())
+    if re.fullmatch(r"\S+@\S+|(?:https?://|www\.)\S+", phrase):
+        return (phrase.casefold(),)  # Every dot of an address counts.
     for pattern, replacement in _REWRITES:
         phrase = pattern.sub(replacement, phrase)
     if _CARD_OR_PHONE.fullmatch(phrase):
-        phrase = re.sub("[ -]", "", phrase)
+        phrase = re.sub("[ ()-]", "", phrase)
     if (value := read_expression(phrase)) is not None:
         return (Quantity(value),)
     found: list[Part] = []

@@ -13,7 +13,7 @@ from sherlock_infer.checkers import Report
 from sherlock_infer.core.question import Question
 from sherlock_infer.core.trace import Attempt, Finding
 from sherlock_infer.engines import Session
-from sherlock_infer.errors import SetupError
+from sherlock_infer.errors import SetupError, SherlockError
 
 CheckFunction = Callable[..., Any]
 _RESERVED = ("verifier", "text", "schema", "none")
@@ -31,6 +31,9 @@ class CustomChecker:
         arguments = (attempt.answer, question) if self.takes_question else (attempt.answer,)
         result = await asyncio.to_thread(self.function, *arguments)
         result = await result if inspect.isawaitable(result) else result
+        match result:
+            case tuple((bool(passed), str(note))):
+                result = Finding(verdict="yes" if passed else "no", note=note)
         results = result if isinstance(result, list | tuple) else [result]
         return Report([self._finding(each) for each in results or [None]])
 
@@ -42,7 +45,9 @@ class CustomChecker:
         if isinstance(result, str):
             return Finding(checker=self.name, verdict="no", note=result)
         if result not in (True, False):  # NumPy's booleans are equal to these.
-            raise TypeError("A checker returns a boolean, a string, a Finding or None.")
+            raise SherlockError(
+                f"it gave a {type(result).__name__}, not a boolean, string or Finding."
+            )
         note = "" if result else f"The answer fails the check {self.name}."
         return Finding(checker=self.name, verdict="yes" if result else "no", note=note)
 

@@ -27,7 +27,9 @@ _HARMLESS = re.compile(r"\b(?:no|without(?: any)?) (?:errors?|mistakes?|issues?|
 _SECOND_THOUGHTS = re.compile(
     r"\b(?:no|not|nope|wait|actually|but|however|(?:al)?though|except|unless|if|wrong|incorrect"
     r"|false|mistaken?|errors?|misreads?|should|instead|retract|take (?:that|it) back|correction"
-    r"|on (?:reflection|second|closer)|scratch|maybe|perhaps|probably|partl?y|partially|unsure)\b"
+    r"|on (?:reflection|second|closer)|scratch|maybe|perhaps|probably"
+    r"|partl?y|partially|unsure|mostly"
+    r"|largely|nearly|almost|apart|aside|other than|oops|sorry|hmm+|rather|only)\b"
     r"|n['\u2019]t\b|\?",
     re.IGNORECASE,
 )

@@ -78,6 +78,7 @@ class Finding(BaseModel):
     checker: str = ""
     verdict: Verdict = "unknown"
     note: str = ""
+    quote: str | None = Field(None, description="The part of the answer that was looked for.")
     field: str | None = Field(None, description="A JSON pointer, if it is about one field.")
     regions: list[Region] = []
     failed: bool = Field(False, description="The checker could not do its work.")

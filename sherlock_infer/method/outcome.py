@@ -20,10 +20,10 @@ def outcome(chosen: Attempt, attempts: Sequence[Attempt], plan: Plan, question: 
     if chosen.objectors or (not chosen.passed and any(each.is_rejected for each in same)):
         return "disputed"
     is_short = final_answer(chosen.answer, question) is not None
-    approved = any(finding.verdict == "yes" for finding in chosen.findings)
+    approved = _is_approved(chosen, is_short)
     if plan.samples and others:
         sizes = [len(group) for group in tally(complete, plan, question)]
-        if (sizes[0] > 1 or approved) and 2 * sizes[0] > sum(sizes):
+        if (sizes[0] > 1 or chosen.passed) and 2 * sizes[0] > sum(sizes):
             return "corrected" if changed else "supported"
         return "disputed" if is_short else "unchecked"
     if changed:
@@ -51,3 +51,16 @@ def outcome(chosen: Attempt, attempts: Sequence[Attempt], plan: Plan, question: 
         return "disputed"
     reworded = any(each.is_witness for each in same)
     return "supported" if approved or reworded else "unchecked"
+
+
+def _is_approved(attempt: Attempt, is_short: bool) -> bool:
+    """Being printed is no support for a draft, nor is one printed word for a description."""
+    agreeing = [each for each in attempt.findings if each.verdict == "yes"]
+    printed = [each.quote or "" for each in agreeing if each.checker == "text"]
+    if len(agreeing) > len(printed):
+        return True
+    if is_short:
+        is_enough = len(printed) == sum(each.checker == "text" for each in attempt.findings)
+    else:
+        is_enough = len(printed) > 1 or any(map(str.isdigit, "".join(printed)))
+    return bool(printed) and is_enough and attempt.kind != "draft"

@@ -131,7 +131,9 @@ class Run:
         try:
             async with asyncio.timeout(None if name == "verifier" else CHECK_SECONDS):
                 report = await checker.check(attempt, self.question, self.session, on_text)
-        except (Exception, SystemExit) as error:  # No checker may fail a request.
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # Short of this, no checker may end a request.
             # A stranger's message may hold a secret, or quote the answer.
             cause = str(error) if isinstance(error, SherlockError) else type(error).__name__
             logging.getLogger(__name__).warning("The checker %s failed: %s", name, cause)

@@ -8,7 +8,9 @@ from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.vote import tally
 
 _SHORT_REPLY_TOKENS = 16
-_PROSE_CHARACTERS = 200
+_PROSE_CHARACTERS = 80
+_LEAST_ODDS = 0.25
+"""A printed answer that is less likely than this share of the first is an operand, or a guess."""
 
 
 def choose(
@@ -68,27 +70,44 @@ def _passed(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 def _repair(first: Attempt, revisions: Sequence[Attempt], question: str) -> Attempt | None:
     """The first revision that the findings prefer to the first answer."""
-    is_prose = len(first.answer) > _PROSE_CHARACTERS and not final_answer(first.answer, question)
-    for revision in revisions:
-        if is_prose and not first.is_rejected and 2 * len(revision.answer) < len(first.answer):
-            continue  # A printed word or two is no repair of a description.
-        if revision.objectors - ({"text"} if first.is_rejected else set()):
+    for revision in sorted(revisions, key=lambda each: bool(each.objectors)):
+        if revision.is_rejected or is_refusal(revision.answer):
             continue
-        if first.objectors:
-            against = first.objectors - {"text"} or first.objectors
-            if all(_has_withdrawn(checker, revision) for checker in against):
+        if first.is_rejected:
+            if all(_has_withdrawn(checker, revision) for checker in first.objectors - {"text"}):
                 return revision
-        elif revision.fresh and revision.verdict("text") == "yes":  # Both answers are printed.
-            differs = not same_answer(first.answer, revision.answer, question)
-            if differs and revision.probability > first.probability:
+        elif revision.verdict("text") == "yes" and _is_as_full(revision, first, question):
+            if first.objectors:
+                has_near_miss = any(each.regions for each in first.findings if each.verdict == "no")
+                if has_near_miss or revision.probability >= _LEAST_ODDS * first.probability:
+                    return revision
+            elif (  # Both answers are printed.
+                revision.fresh
+                and revision.probability > first.probability
+                and not same_answer(first.answer, revision.answer, question)
+            ):
                 return revision
     return None
 
 
+def _is_as_full(revision: Attempt, first: Attempt, question: str) -> bool:
+    """A printed word or two is no repair of a description, a list or a number."""
+    old, new = ([f for f in each.findings if f.quote] for each in (first, revision))
+    is_prose = len(first.answer) > _PROSE_CHARACTERS and not final_answer(first.answer, question)
+    quoted = "".join(each.quote or "" for each in old)
+    is_figure = 2 * sum(map(str.isdigit, quoted)) >= len(quoted)
+    return (
+        not (is_prose and 2 * len(revision.answer) < len(first.answer))
+        and (not is_figure or any(map(str.isdigit, revision.answer)))
+        and (1 if len(old) < 3 else min(len(old), 4)) <= len(new) <= 2 * len(old) + 2
+        and {each.field for each in old} <= {each.field for each in new}
+    )
+
+
 def _has_withdrawn(checker: str, revision: Attempt) -> bool:
-    """A user's rule need only stop objecting. The others must approve."""
+    """A user's rule need only stop objecting. The verifier must approve."""
     findings = [each for each in revision.findings if each.checker == checker]
-    if checker in ("verifier", "text"):
+    if checker == "verifier":
         return revision.verdict(checker) == "yes"
     return bool(findings) and not any(each.failed for each in findings)
 

@@ -9,11 +9,12 @@ from sherlock_infer.method.plan import Plan
 
 def stop_reason(attempts: Sequence[Attempt], plan: Plan, question: str) -> StopReason | None:
     latest = attempts[-1]
+    is_verifier_down = "verifier" in plan.checkers and latest.review and latest.review.error
+    if is_verifier_down and (latest.round > 0 or not latest.objectors):
+        return "verifier_error"
     if not latest.objectors:
         if latest.passed:
             return "verified"
-        if "verifier" in plan.checkers and latest.review and latest.review.error:
-            return "verifier_error"
         if not _wants_recheck(latest, plan) and (reason := _nothing_to_do(latest, plan, question)):
             return reason
     if plan.samples:
@@ -56,14 +57,21 @@ def _nothing_to_do(latest: Attempt, plan: Plan, question: str) -> StopReason | N
         return None if can_repeat else "nothing_to_compare"
     if plan.rereads or "verifier" in plan.checkers or (latest.round > 0 and not latest.complete):
         return None
-    return "no_objection" if plan.checkers else "max_rounds"
+    if not plan.checkers:
+        return "max_rounds"
+    if latest.kind == "draft" and plan.select == "last":
+        return None  # No second opinion will follow, and the model has not been heard.
+    if latest.complete:
+        return "no_objection"
+    return "empty_response" if latest.finish_reason == "stop" else "token_limit"
 
 
 def _has_converged(draft: Attempt, revision: Attempt, plan: Plan, question: str) -> bool:
     if plan.early_stop == "answer":
         return same_answer(draft.answer, revision.answer, question)
-    # With no review and no sampling, the same draft can only give the same revision again.
-    if plan.early_stop == "off" or revision.review or plan.correction_temperature:
+    # With no critique and no sampling, the same draft can only give the same revision again.
+    has_critique = revision.review and not revision.passed
+    if plan.early_stop == "off" or has_critique or plan.correction_temperature:
         return False
     if revision.fresh and revision.objectors:  # The evidence did not change its mind.
         return same_answer(draft.answer, revision.answer, question)

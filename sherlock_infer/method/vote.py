@@ -77,7 +77,9 @@ def _reason(cast: Sequence[Attempt], plan: Plan, question: str) -> StopReason:
 
 def _approved(attempts: Sequence[Attempt], plan: Plan) -> list[Attempt]:
     needs_pass = "verifier" in plan.checkers
-    return [a for a in attempts if a.complete and not a.objectors and (a.passed or not needs_pass)]
+    return [
+        a for a in attempts if a.complete and not a.is_rejected and (a.passed or not needs_pass)
+    ]
 
 
 def _groups(voters: Sequence[Attempt], question: str) -> list[list[Attempt]]:

@@ -187,3 +187,23 @@ def test_a_long_response_is_read_at_its_ends():
     assert same_answer("Let me think. " * 100_000 + "The answer is 7.", "7")
     assert not same_answer("x" * 9000 + "a" + "x" * 9000, "x" * 9000 + "b" + "x" * 9000)
     assert not same_answer("9^9^9^9", "1")
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "second", "same"),
+    [
+        ("Can you read the total?", "Yes, the total is 99.00.", "Yes, the total is 45.20.", False),
+        ("Can you read the total?", "Yes, the total is 45.20.", "45.20", True),
+        ("Can you see a dog?", "Yes, there is a dog.", "Yes", True),
+        ("List them.", "Tea is 9. Finally, cake is 4.", "Tea is 3. Finally, cake is 4.", False),
+        ("What is it?", "It says STOP. So be careful.", "It says YIELD. So be careful.", False),
+        ("Solve both.", "1. Answer: 5\n2. Answer: 7", "1. Answer: 6\n2. Answer: 7", False),
+        ("How many cats and dogs?", "3 cats. No dogs.", "3 cats. Many dogs.", False),
+        ("", "ann.lee@example.com", "annlee@example.com", False),
+        ("", "x = 5", "y = 5", False),
+        ("", "(555) 123-4567", "555-123-4567", True),
+        ("What is the price of tea?", "It costs $4.50.", "4.50", True),
+    ],
+)
+def test_nothing_that_a_response_commits_to_is_dropped(question, first, second, same):
+    assert same_answer(first, second, question) is same

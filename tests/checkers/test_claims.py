@@ -87,6 +87,51 @@ def test_what_is_rightly_not_printed_needs_no_reading(question, answer):
     assert claims_in(answer, question) == []
 
 
+@pytest.mark.parametrize(
+    ("line", "question", "answer", "expected"),
+    [
+        ("STOP", "What shape is the sign?", "Octagon", "unknown"),
+        ("Notausgang", "Translate what the sign says.", "Emergency exit", "unknown"),
+        ("stock photo", "What is the name of this bird?", "Robin", "unknown"),
+        ("25", "What does the sign say?", "Ромашка", "unknown"),
+        ("Coffee 3.50", "How much do two coffees cost?", "$7.00", "unknown"),
+        ("Total 45.20", "And with a 15% tip?", "$51.98", "unknown"),
+        ("Gate 45", "When did the wall fall?", "1989", "unknown"),
+        ("Total 45.20", "Can you read the total?", "Yes, the total is 46.70.", "no"),
+        ("ABC 1234", "What is on the plate?", "XYZ 1234", "no"),
+        ("MH12AB1234", "What is the registration?", "The registration is MH 12 AB 1234.", "yes"),
+        ("Balance -1,250.00", "What is the balance?", "-1,250.00", "yes"),
+        ("Balance -1,250.00", "What is the balance?", "1,250.00", "no"),
+        ("Sales $45M", "What were the sales?", "$45 billion", "no"),
+        ("Sales $1.2M", "What were the sales?", "$1,200,000", "yes"),
+        ("Dose 500 mg", "What is the dose?", "500 g", "no"),
+        ("Opens 9:30 AM", "When does it open?", "9:30 PM", "no"),
+        ("Closes 17:30", "When does it close?", "5:30 PM", "yes"),
+        ("May 3, 2024", "When is it?", "March 5, 2024", "no"),
+        ("01/11/2018", "When is it?", "11/01/2018", "no"),
+        ("2024年3月5日", "When is it?", "March 5, 2024", "yes"),
+        ("ROAD CLOSED", "What does it say?", 'It says "Road closed" in white letters.', "yes"),
+        ("NO SMOKING", "What does it say?", "No parking", "no"),
+        ("J.K. ROWLING", "Who is the author?", "It was written by J.K. Rowling.", "yes"),
+        ("(555) 123-4567", "What is the phone number?", "5551234567", "yes"),
+        ("555.123.4567", "What is the phone number?", "(555) 123-4567", "yes"),
+        ("1'234.50", "What is due?", "CHF 1'234.50", "yes"),
+        ("1,850円", "合計は", "合計は1,580円です。", "no"),
+        ("SPEED LIMIT 25", "What is the speed limit?", "15", "no"),
+        ("ann@acme.com", "What is the email?", "ann@acme.org", "no"),
+        ("Total 45.20", "Fill it in.", '{"confidence": 0.95, "name": "N/A"}', "unknown"),
+    ],
+)
+def test_other_kinds_of_image(line, question, answer, expected):
+    assert verdict(question, answer, ScriptedReader(line).lines) == expected
+
+
+def test_text_may_wrap_over_many_lines():
+    lines = ScriptedReader("ROAD", "WORK", "AHEAD", "EXPECT", "DELAYS", "SORRY").lines
+    claims = claims_in("Road work ahead expect delays", "What does it say?")
+    assert judge(claims, lines, "What does it say?").findings[0].regions == lines[:5]
+
+
 def test_nothing_is_held_against_an_image_with_no_text_or_a_total_to_add_up():
     assert verdict("How tall is it?", "It is 324 m tall.", []) == "unknown"
     bars = ScriptedReader("North 42", "South 67").lines

@@ -67,6 +67,14 @@ async def test_an_image_is_read_once_for_each_caller_and_its_file_is_counted(mon
     assert len(reads) == 2
 
 
+@pytest.mark.parametrize("angle", [90, 180, 270])
+async def test_a_photo_that_was_taken_sideways_is_read(angle):
+    turned = (
+        Image.open(io.BytesIO(label())).crop((1400, 800, 1800, 1000)).rotate(angle, expand=True)
+    )
+    assert (await scripted(ScriptedEngine("48213")).ask(turned, QUESTION)).outcome == "supported"
+
+
 async def test_an_overloaded_reader_leaves_the_answer_unchecked(monkeypatch):
     monkeypatch.setattr(ocr, "_MOST_WAITING", 0)
     trace = await misreading().ask(label(), QUESTION)

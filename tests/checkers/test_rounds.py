@@ -102,6 +102,33 @@ async def test_a_description_is_repaired_only_by_another_description():
         assert trace.answer == answer
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("8.90", "Subtotal"),
+        ("7.50, 8.90, 7.50 and 9.10", "7.50"),
+        ('{"label": "Subtotal", "total": 8.9}', '{"label": "Subtotal", "total": null}'),
+        (Reply("51.90", logprob=log(0.9)), Reply("7.50", logprob=log(0.1))),
+    ],
+)
+async def test_a_printed_fragment_or_an_unlikely_guess_is_no_repair(first, second):
+    trace = await cafe(first, second).ask(plain_picture(), TOTAL)
+    assert (trace.chosen, trace.outcome) == (0, "disputed")
+
+
+async def test_a_printed_draft_is_not_supported_until_the_model_is_heard():
+    trained = cafe("8.60", trained_to_correct=True)
+    assert (await trained.ask(plain_picture(), TOTAL, mode="verify", draft="7.50")).answer == "8.60"
+    trace = await cafe("8.60").ask(plain_picture(), TOTAL, mode="verify", draft="7.50", rounds=0)
+    assert trace.outcome == "unchecked"
+
+
+async def test_the_revision_that_every_checker_accepts_is_preferred():
+    options = {"checkers": ["text", lambda answer: answer != "7.50"]}
+    trace = await cafe("7.50", "99.10", "8.60").ask(plain_picture(), TOTAL, **options)
+    assert (trace.answer, trace.outcome) == ("8.60", "corrected")
+
+
 def is_even(answer):
     return int(answer) % 2 == 0 or f"{answer} is odd."
 

@@ -113,7 +113,7 @@ async def test_the_command_writes_a_profile(tmp_path):
 
 @pytest.mark.parametrize(
     ("first", "recheck_below", "skip"),
-    [("999.5", 0, ()), ("500", 0.15, ()), (None, 0, ("text",))],
+    [("7777", 0, ()), ("500", 0.15, ()), (None, 0, ("text",))],
 )
 async def test_it_chooses_among_the_text_checkers_policies(tmp_path, first, recheck_below, skip):
     """One answer in three is misread, or is another number that is printed, or none is wrong."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sherlock_infer.checkers import Report
+from sherlock_infer.checkers.text.absence import is_suspect
 from sherlock_infer.checkers.text.claims import Claim, claims_in
 from sherlock_infer.checkers.text.ocr import TextReader
 from sherlock_infer.checkers.text.printed import PrintedText
@@ -17,8 +18,6 @@ from sherlock_infer.engines import Session
 
 _MOST_REGIONS = 8
 EVIDENCE_CHARACTERS = 2400
-_WORDS_FOR_TOTAL = ("tot", "amount", "due", "balance", "sum")
-"""Where none of these is printed, a total has to be added up."""
 
 
 @dataclass(frozen=True)
@@ -52,21 +51,18 @@ def _finding(claim: Claim, printed: PrintedText, question: str) -> Finding:
     verdict: Verdict
     if match and match.is_exact:
         verdict, note = "yes", f'"{claim.text}" is printed in the image.'
-    elif _should_be_printed(claim, printed, question) or (
-        match and claim.kind == "name" and len(claim.text) > 5
-    ):
+    elif is_suspect(claim, question, [line.text for line in printed.lines], match is not None):
         verdict, note = "no", f'"{claim.text}" is not printed in the image.'
         note += f' The nearest text is "{match.regions[0].text}".' if match else ""
     else:
         verdict, match = "unknown", None
         note = f'"{claim.text}" is not printed in the image, and need not be.'
     regions = match.regions[:_MOST_REGIONS] if match else []
-    return Finding(checker="text", verdict=verdict, note=note, field=claim.field, regions=regions)
-
-
-def _should_be_printed(claim: Claim, printed: PrintedText, question: str) -> bool:
-    if claim.kind == "name":
-        return claim.is_quotation and bool(printed.lines)
-    asked = (claim.field or question).casefold()
-    is_added_up = "total" in asked and not any(map(printed.mentions, _WORDS_FOR_TOTAL))
-    return claim.is_quotation and printed.has_numbers and not is_added_up
+    return Finding(
+        checker="text",
+        verdict=verdict,
+        note=note,
+        quote=claim.text,
+        field=claim.field,
+        regions=regions,
+    )

@@ -1,4 +1,4 @@
-"""Finds what an answer quotes from an image: numbers, dates, codes and names."""
+"""Finds what an answer may quote from an image: numbers, dates, times, codes and names."""
 
 import json
 import re
@@ -10,132 +10,130 @@ from sherlock_infer.answers import final_answer, is_refusal
 from sherlock_infer.answers.notation import without_markup, words
 from sherlock_infer.answers.options import options_in
 from sherlock_infer.answers.prose import sentences
+from sherlock_infer.checkers.text import cues
+from sherlock_infer.checkers.text.figures import DATE, NUMBER, TIME
+
+Kind = Literal["number", "date", "time", "code", "name"]
 
 _MOST_CLAIMS, _MOST_CHARACTERS = 24, 4000
-_LARGEST_COUNT = 20
-MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = rf"(?:{'|'.join(MONTHS)})[a-z]{{0,6}}\.?"
-DATE = re.compile(
-    rf"(?<![\d/-])(?:\d{{1,4}}([/.-])\d{{1,2}}\1(?:\d{{4}}|\d{{1,2}})"
-    rf"|\d{{1,2}}(?:st|nd|rd|th|\.)?[ /-]?(?:of )?{_MONTH},?[ /-]?(?:\d{{4}}|\d\d(?![:\d]))"
-    rf"|\b{_MONTH} ?\d{{1,2}}(?:st|nd|rd|th)?, ?\d{{4}})",
-    re.IGNORECASE,
+_CURRENCY = r"(?:RM|Rs|US|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|CNY|MYR|SGD)"
+_CODE = re.compile(
+    r"(?<![A-Za-z\d.,@/-])(?:[\w.+-]{1,64}@[\w-]+\.[\w.]+\w|(?:https?://|www\.)\S+\w"  # An address.
+    r"|\+?\(?\d{2,4}\)?(?:[ .-]\d{2,4}){1,3}[ .-]\d{4}(?![\d.,]\d)"  # A phone or card number.
+    rf"|(?!{_CURRENCY}[ \d])[A-Z]{{1,4}}(?: \d{{1,5}}(?![\d.,:]?\d)(?: ?[A-Z]{{1,3}}\b)?){{1,2}}\b"
+    rf"|(?!{_CURRENCY}\d)[A-Za-z]+[-/]?\d+(?:[/-]?[A-Za-z\d]+){{0,9}}\b(?![.,]\d)"
+    r"|\d+(?:[/-][A-Za-z\d]+|[A-Z]+\d+|[A-Z]{2,}\b){1,9}|0\d+\b(?![.,]\d))"
 )
-_NUMBER = re.compile(r"[A-Za-z]{0,3}?(\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d+(?:[.,]\d+)?)")
-_WITH_DIGITS = re.compile(r"(?<![\w.,:/-])(?:[A-Za-z]+[-/]?)?\d+(?:[.,:/-]?[A-Za-z\d]+)*")
-_WITH_UNIT = re.compile(r"([\d.,]+)(?:[a-z]{1,3}|[KMB])")
-_QUOTED = re.compile(r"[\"\u201c]([^\"\u201c\u201d\n]{2,80})[\"\u201d]")
-_CAPITALISED = re.compile(r"\b[A-Z][\w'&.-]*[\w](?: (?:& )?[A-Z][\w'&.-]*)*")
-_COLOUR = (
-    "red|orange|yellow|green|blue|purple|violet|pink|brown|black|white|gr[ae]y|beige|gold|silver"
-    "|navy|teal|cyan|magenta|maroon|tan|cream"
-)
-_NEVER_PRINTED = re.compile(
-    rf"(?:yes|no|true|false)\b.*|(?:(?:light|dark|and|{_COLOUR})\W*)+", re.IGNORECASE | re.DOTALL
-)
-_ASKS_FOR_COLOUR = re.compile(r"\b(?:what|which)(?:'s| is| are)?(?: the)? colou?rs?\b", re.I)
-_ASKS_FOR_COUNT = re.compile(r"\bhow many\b|\bnumber of\b|\bcount\b", re.IGNORECASE)
-_ASKS_FOR_TEXT = re.compile(
-    r"\b(?:names?d?|called|title|heading|brand|company|author|address|written|printed|says?|"
-    r"reads?|spell\w*|text|word|label|sign|code|plate)\b",
-    re.IGNORECASE,
-)
-_WORKED_OUT = re.compile(
-    r"\b(?:sum|add(?:ed|ing|s)?|plus|minus|subtract\w*|deduct\w*|differences?|gap|average|mean|"
-    r"median|ratio|product of|multipl\w+|divid\w+|times|twice|half|combined|(?:al)?together|"
-    r"in all|in total|calculat\w+|comput\w+|solve|convert\w*|estimate\w*|approximately|roughly|"
-    r"(?:about|around) \W?\d|(?:increase|decrease|change)d? (?:by|from|between)|by how|would|"
-    r"how (?:many|much) (?:\w+ )?(?:more|less|fewer|\w+er than))\b|\d ?[+*=\u00d7] ?\W?\d",
-    re.IGNORECASE,
+_PLATE = re.compile(rf"(?!{_CURRENCY}\b)(?=.*\d)(?=.*[A-Z]{{2}})[A-Z\d]+(?:[ -][A-Z\d]+){{0,3}}")
+_QUOTED = re.compile(r"[\"\u201c]([^\"\u201c\u201d\n]{2,120})[\"\u201d]")
+_CAPITALISED = re.compile(r"\b[A-Z][\w'&.-]*\w(?: (?:& )?[A-Z][\w'&.-]*)*")
+_LEAD_IN = re.compile(
+    r"^(?:it|the(?: \w+){1,4}?) (?:says|reads|displays|is called)(?: the (?:words?|text))?:? ", re.I
 )
 
 
 @dataclass(frozen=True)
 class Claim:
     text: str
-    kind: Literal["number", "date", "code", "name"]
-    is_quotation: bool = True
-    """If not, it may rightly be absent, like a count or the name of a thing in a photo."""
+    kind: Kind
+    is_aside: bool = False
+    """It is only mentioned, like a name in a description, so it may well not be printed."""
     field: str | None = None
 
 
 def claims_in(answer: str, question: str) -> list[Claim]:
     """Empty if nothing in the answer need be printed, so that the image need not be read."""
     question = without_markup(question[-_MOST_CHARACTERS:])
-    if leaves := _json_leaves(answer):
+    if (leaves := _json_leaves(answer)) is not None:
         found = [
-            replace(claim, field=pointer)
+            replace(claim, field=pointer, is_aside=bool(cues.WORKED_OUT.search(question)))
             for pointer, value in leaves
-            for claim in _of_short_answer(value[:200], " ".join(words(pointer)))
+            for claim in _of_short_answer(value[:200], cues.field_name(pointer), value[:200])
         ]
-        return found[:_MOST_CLAIMS]
-    if options_in(question) or _ASKS_FOR_COLOUR.search(question) or is_refusal(answer):
-        return []
-    text = without_markup(answer[:_MOST_CHARACTERS])
-    short = final_answer(answer, question)
-    if short is not None:
-        found = _of_short_answer(short, question, text)
+    elif options_in(question) or cues.ASKS_FOR_COLOUR.search(question) or is_refusal(answer):
+        found = []
     else:
-        found = [claim for each in sentences(text) for claim in _of_sentence(each, question)]
+        text = without_markup(answer[:_MOST_CHARACTERS])
+        short = final_answer(answer, question)
+        if short is None or cues.YES_OR_NO.match(short):
+            found = [claim for each in sentences(text) for claim in _of_sentence(each, question)]
+        else:
+            found = _of_short_answer(short, question, text)
     return list(dict.fromkeys(found))[:_MOST_CLAIMS]
 
 
-def _of_short_answer(short: str, question: str, response: str = "") -> list[Claim]:
-    if _NEVER_PRINTED.fullmatch(short):
+def _of_short_answer(short: str, question: str, response: str) -> list[Claim]:
+    short = _LEAD_IN.sub("", short)
+    if cues.NEVER_PRINTED.fullmatch(short) or cues.YES_OR_NO.match(short):
         return []
-    is_worked_out = bool(_WORKED_OUT.search(response))
-    figures = _figures(short, question, is_worked_out)
-    letters = words(_WITH_DIGITS.sub(" ", DATE.sub(" ", short)))
-    asks_for_text = bool(_ASKS_FOR_TEXT.search(question))
-    if not any(character.isdigit() for character in short):
-        is_name = asks_for_text or short[:1].isupper() or not short.isascii()
-        is_count = _ASKS_FOR_COUNT.search(question)
-        names = re.split(r",? and |[,;] ", short) if letters and is_name and not is_count else []
-        return [Claim(name, "name", asks_for_text) for name in names if words(name)]
-    is_title = all(word[:1].isupper() or not word[:1].isalpha() for word in short.split())
-    if asks_for_text and is_title and sum(map(len, letters)) > 3 and not DATE.search(short):
+    if quoted := [each for each in _QUOTED.findall(response) if each.strip(" .,") in short]:
+        short = quoted[0].strip(" .,")
+    asks_for_name = cues.asks_for_words(question) or cues.ASKS_FOR_NAME.search(question)
+    figures, rest = _figures(short, question, response)
+    lower_case = [word for word in re.findall(r"[^\W\d]{2,}", rest) if word.islower()]
+    is_phrase = len(lower_case) > 1 and re.search(r" [A-Z]", rest) and not quoted
+    if _PLATE.fullmatch(short) and not (DATE.search(short) or TIME.search(short)):
+        return figures if NUMBER.fullmatch(short) else [Claim(short, "code")]
+    if rest == short and not is_phrase:
+        is_name = asks_for_name or short[:1].isupper() or not short.isascii()
+        if not is_name or cues.ASKS_FOR_COUNT.search(question):
+            return []
+        return [Claim(name, "name") for name in re.split(r",? and |[,;] ", short) if words(name)]
+    is_title = not lower_case and sum(map(len, words(rest))) > 3 and not DATE.search(short)
+    if is_title and (asks_for_name or quoted):
         return [Claim(short, "name")]  # Such as "99 Speed Mart".
-    return figures
+    return [*figures, *_names(rest if is_phrase else f" {rest}", question)]
 
 
 def _of_sentence(sentence: str, question: str) -> Iterator[Claim]:
     sentence = re.sub(r"^\W*(?:step )?\d{1,2}[.):] ", "", sentence, flags=re.IGNORECASE)
-    for figure in _figures(sentence, question, bool(_WORKED_OUT.search(sentence))):
-        if not _is_small(figure.text):  # In prose, such a number is mostly a count.
-            yield figure
-    asked = set(words(question))
-    for quoted in _QUOTED.finditer(sentence):
-        if not asked.issuperset(words(quoted[1])):
-            yield Claim(quoted[1].strip(" .,"), "name")
-    for name in _CAPITALISED.finditer(_QUOTED.sub("", DATE.sub("", sentence))):
-        if name.start() and len(name[0]) > 3 and not asked.issuperset(words(name[0])):
-            yield Claim(name[0], "name", is_quotation=False)
+    figures, rest = _figures(sentence, question, sentence, in_prose=True)
+    yield from figures
+    for quoted in _QUOTED.findall(sentence):
+        if not set(words(question)).issuperset(words(quoted)):
+            yield Claim(quoted.strip(" .,"), "name")
+    yield from _names(_QUOTED.sub("", rest), question)
 
 
-def _figures(text: str, question: str, is_worked_out: bool) -> list[Claim]:
-    is_worked_out = is_worked_out or bool(_WORKED_OUT.search(question))
-    dates = [Claim(date[0], "date", not is_worked_out) for date in DATE.finditer(text)]
-    given = set(_WITH_DIGITS.findall(question))
-    tokens = _WITH_DIGITS.findall(DATE.sub(" ", text))
-    figures = []
-    for token in [token for token in tokens if token not in given] or tokens[: not dates]:
-        measure = _WITH_UNIT.fullmatch(token)
-        token = measure[1] if measure else token
-        number = _NUMBER.fullmatch(token)
-        if number is None or (token[0].isalpha() and number[1].isdigit()):
-            # A time after a date is a detail, and the date is the answer.
-            if not (dates and ":" in token):
-                figures.append(Claim(token, "code", not is_worked_out))
-        elif not is_worked_out and not (_ASKS_FOR_COUNT.search(question) and _is_small(number[1])):
-            figures.append(Claim(number[1], "number", not _is_small(number[1])))
-    return dates + figures
+def _names(text: str, question: str) -> Iterator[Claim]:
+    """Capitals at the very start are only the start of a sentence."""
+    for name in _CAPITALISED.finditer(text):
+        is_new = not set(words(question)).issuperset(words(name[0]))
+        if name.start() and len(name[0]) > 3 and is_new and not cues.OPENS_SENTENCE.match(name[0]):
+            yield Claim(name[0].rstrip("."), "name", is_aside=True)
 
 
-def _is_small(number: str) -> bool:
-    return number.isdecimal() and len(number) < 3 and int(number) <= _LARGEST_COUNT
+def _figures(
+    text: str, question: str, context: str, *, in_prose: bool = False
+) -> tuple[list[Claim], str]:
+    """Also returns the text without them."""
+    is_worked_out = bool(cues.WORKED_OUT.search(question) or cues.WORKED_OUT.search(context))
+    counts = in_prose or cues.ASKS_FOR_COUNT.search(question)
+    found: list[Claim] = []
+    patterns: dict[Kind, re.Pattern[str]] = {
+        "date": DATE,
+        "time": TIME,
+        "code": _CODE,
+        "number": NUMBER,
+    }
+    for kind, pattern in patterns.items():
+        found += [Claim(each[0], kind, is_worked_out) for each in pattern.finditer(text)]
+        text = pattern.sub(" ; ", text)
+    has_date = any(claim.kind == "date" for claim in found)
+    found = [
+        claim
+        for claim in found
+        if not (claim.kind == "time" and has_date)  # After a date it is a detail.
+        and not (
+            claim.kind == "number" and (is_worked_out or (counts and cues.is_small(claim.text)))
+        )
+    ]
+    given = set(words(question))
+    new = [claim for claim in found if not given.issuperset(words(claim.text))]
+    return new or ([] if in_prose else found), text
 
 
-def _json_leaves(answer: str) -> list[tuple[str, str]]:
+def _json_leaves(answer: str) -> list[tuple[str, str]] | None:
     def leaves(value: Any, pointer: str) -> Iterator[tuple[str, str]]:
         if isinstance(value, dict | list):
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -146,9 +144,10 @@ def _json_leaves(answer: str) -> list[tuple[str, str]]:
 
     text = answer.strip().removeprefix("```json").strip("`\n ")
     if not text.startswith(("{", "[")) or len(text) > 16 * _MOST_CHARACTERS:
-        return []
+        return None
     try:
-        found = list(leaves(json.loads(text, parse_float=str, parse_int=str), ""))
+        return list(leaves(json.loads(text, parse_float=str, parse_int=str), ""))[
+            : 4 * _MOST_CLAIMS
+        ]
     except (ValueError, RecursionError):
-        return []
-    return found[: 4 * _MOST_CLAIMS] or [("", "")]
+        return None

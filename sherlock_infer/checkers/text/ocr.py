@@ -5,6 +5,7 @@ import math
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
 from typing import Any
 
 from cachetools import TTLCache, cached
@@ -20,6 +21,8 @@ _MOST_WAITING = 256
 _KEPT_LINES, _KEEP_SECONDS = 100_000, 900
 _READ_PIXELS = 20_000_000
 _SEARCHED_EDGE, _SEARCHED_PIXELS = 1280, 4_000_000
+_UPRIGHT_SURENESS = 0.9
+"""A less sure reading is tried again, with the lines that look upside down turned over."""
 _SETTINGS = {
     "Global.use_cls": False,
     "Global.use_preprocess_img": False,
@@ -85,7 +88,9 @@ class TextReader:
         # Lines are found on a smaller copy, which is most of the saving, and read at full size.
         share = min(0.5, math.sqrt(_SEARCHED_PIXELS / (pixels.width * pixels.height)))
         ocr.text_det.limit_side_len = max(_SEARCHED_EDGE, round(max(pixels.size) * share))
-        result, scale = ocr(pixels), max(1, edge / max(pixels.size))
+        result, scale = ocr(pixels, use_cls=False), max(1, edge / max(pixels.size))
+        if 0 < _sureness(result) < _UPRIGHT_SURENESS:
+            result = max(result, ocr(pixels, use_cls=True), key=_sureness)
         texts = getattr(result, "txts", None) or ()
         corners = [(box * scale).clip(0, (width, height)) for box in result.boxes] if texts else []
         return tuple(
@@ -94,3 +99,8 @@ class TextReader:
             )
             for text, box in zip(texts, corners, strict=True)
         )
+
+
+def _sureness(result: Any) -> float:
+    scores = getattr(result, "scores", None) if hasattr(result, "txts") else None
+    return fmean(scores) if scores else 0.0

@@ -4,14 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 
 from rapidfuzz import fuzz
 
-from sherlock_infer.checkers.text.claims import DATE, MONTHS, Claim
+from sherlock_infer.checkers.text.claims import Claim
+from sherlock_infer.checkers.text.figures import has_date, has_number, has_time
 from sherlock_infer.core.trace import Region
 
-_NUMBER = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:[ ']\d{3}(?!\d))+)?[\d.,]*\d(?![\d])")
 _LOOK_ALIKES = str.maketrans("oil", "011")
 _NEAR = 70
 """Similarity, out of 100, from which other text may be what the answer misread."""
@@ -48,50 +47,27 @@ class PrintedText:
             kept.append(at)
         return "\n".join(texts[at][:most_characters] for at in sorted(kept))
 
-    def mentions(self, word: str) -> bool:
-        return any(word in line.text.casefold() for line in self.lines)
-
-    @property
-    def has_numbers(self) -> bool:
-        return any(_NUMBER.search(line.text) for line in self.lines)
-
     def find(self, claim: Claim) -> Match | None:
         """Where the claim is printed, or else the text that is most like it."""
-        if claim.kind == "number":
-            values = _values(claim.text)
-            exact = [line for line in self.lines if values & _values_in(line.text)]
-        elif claim.kind == "date":
-            parts = _date_parts(claim.text)
-            exact = [
-                line
-                for line in self.lines
-                if any(_date_parts(date[0]) == parts for date in DATE.finditer(line.text))
-            ]
-            exact = exact or self._spelling(claim)
-        else:
-            exact = self._spelling(claim)
+        has = {"number": has_number, "date": has_date, "time": has_time}.get(claim.kind)
+        exact = [line for line in self.lines if has and has(line.text, claim.text)]
+        wanted = _key(claim.text)
+        if claim.kind != "number" or (claim.text.isdecimal() and len(claim.text) > 6):
+            exact = exact or self._spelling(wanted)
         if exact:
             return Match(exact, is_exact=True)
-        wanted = _key(claim.text)
         near = max(self.lines, key=lambda line: _likeness(wanted, line), default=None)
         return Match([near], False) if near and _likeness(wanted, near) >= _NEAR else None
 
-    def _spelling(self, claim: Claim) -> list[Region]:
+    def _spelling(self, wanted: str) -> list[Region]:
         """Without regard to case, spaces or punctuation, and across lines that wrap."""
-        wanted = _key(claim.text)
-        if not wanted:
-            return []
-        if within := [line for line in self.lines if _spells(line.text, wanted)]:
-            return within
-        for run in self._runs():
-            if _spells(" ".join(line.text for line in run), wanted):
-                return run
+        for runs in ([[line] for line in self.lines], [self.lines], self._columns()):
+            if found := [line for run in runs for line in _lines_spelling(run, wanted)]:
+                return found
         return []
 
-    def _runs(self) -> Iterator[list[Region]]:
-        """Lines that follow each other, along a row or down a column."""
-        for length in (2, 3):
-            yield from (self.lines[at : at + length] for at in range(len(self.lines) - length + 1))
+    def _columns(self) -> Iterator[list[Region]]:
+        """Pairs of lines, one above the other."""
         for row, below in zip(self.rows, self.rows[1:], strict=False):
             for upper in row:
                 left, _, right, _ = upper.box
@@ -109,46 +85,22 @@ def _key(text: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold())))
 
 
-def _spells(text: str, wanted: str) -> bool:
+def _lines_spelling(run: list[Region], wanted: str) -> list[Region]:
     """It must start and end where words do: "Indian" does not spell "India"."""
-    text = unicodedata.normalize("NFKD", text.casefold())
-    pieces = re.findall(r"\d+|[a-z]+|[^\W_]", text)
-    edges, joined = {0}, ""
-    for piece in pieces:
-        edges.add(len(joined := joined + piece))
+    joined, line_at = "", {}
+    for place, line in enumerate(run):
+        text = unicodedata.normalize("NFKD", line.text.casefold())
+        for piece in re.findall(r"\d+|[a-z]+|[^\W_]", text):
+            line_at[len(joined)] = place
+            joined += piece
     joined, wanted = joined.translate(_LOOK_ALIKES), wanted.translate(_LOOK_ALIKES)
-    return any(joined.startswith(wanted, at) and at + len(wanted) in edges for at in edges)
+    for start, first in line_at.items() if wanted else ():
+        end = start + len(wanted)
+        if joined.startswith(wanted, start) and (end in line_at or end == len(joined)):
+            return run[first : max(place for at, place in line_at.items() if at < end) + 1]
+    return []
 
 
 def _likeness(wanted: str, line: Region) -> float:
     printed = _key(line.text)
     return (fuzz.partial_ratio if len(printed) > len(wanted) > 3 else fuzz.ratio)(wanted, printed)
-
-
-def _values(number: str) -> set[Decimal]:
-    """What it may mean, with a decimal point or a decimal comma."""
-    values = set()
-    for group, point in (",.", ".,"):
-        whole, _, fraction = re.sub("[ ']", "", number).partition(point)
-        if re.fullmatch(rf"\d*|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}", whole) and (
-            fraction.isdecimal() or not fraction
-        ):
-            values.add(Decimal(f"0{whole.replace(group, '')}.{fraction}"))
-    return values
-
-
-def _values_in(text: str) -> set[Decimal]:
-    text = re.sub(r"(?<=\d)([.,]) (?=\d\d\b)", r"\1", re.sub(r"(?<=[^\W\d])\.", " ", text))
-    values: set[Decimal] = set()
-    for number in _NUMBER.finditer(text):
-        found = {value for part in {number[0], *number[0].split()} for value in _values(part)}
-        values |= found
-        if text[number.end() :].lstrip().startswith("%"):
-            values |= {value / 100 for value in found}
-    return values
-
-
-def _date_parts(date: str) -> list[int]:
-    """The same day in another format has the same parts."""
-    months = [at for at, month in enumerate(MONTHS, start=1) if month in date.casefold()]
-    return sorted([*months, *(int(part) % 100 for part in re.findall(r"\d+", date))])
