@@ -1,5 +1,6 @@
 """Tiny models with random weights, saved like real ones, for architectures too large to test."""
 
+import json
 from pathlib import Path
 
 import torch
@@ -26,7 +27,7 @@ def tiny_model(name: str, folder: Path) -> Path:
     config, processor = _BUILDERS[name]()
     model = hf.AutoModelForImageTextToText.from_config(config)
     for parameter_name, parameter in model.named_parameters():
-        if "cross_attn" in parameter_name and parameter_name.endswith("_gate"):
+        if parameter_name.endswith(("_gate", ".gate")):
             parameter.data.fill_(1.0)  # Mllama's gates start shut, which hides the image.
     model.generation_config.eos_token_id = processor.tokenizer.eos_token_id
     model.generation_config.pad_token_id = processor.tokenizer.pad_token_id
@@ -35,7 +36,30 @@ def tiny_model(name: str, folder: Path) -> Path:
     head[257:] = 0
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
+    if name == "mllama":
+        _as_released(folder, processor)
     return folder
+
+
+def _as_released(folder, processor):
+    """The files that the released weights have, which transformers 4 and old vLLM need."""
+
+    def change(file, edit):
+        fields = json.loads((folder / file).read_text())
+        edit(fields)
+        (folder / file).write_text(json.dumps(fields))
+
+    def old_rope(config):
+        rope = config["text_config"].pop("rope_parameters")
+        config["text_config"] |= {"rope_theta": rope.pop("rope_theta"), "rope_scaling": rope}
+
+    change("config.json", old_rope)
+    old_class = {"tokenizer_class": "PreTrainedTokenizerFast"}
+    change("tokenizer_config.json", lambda config: config.update(old_class))
+    processor.image_processor.save_pretrained(folder)
+    (folder / "processor_config.json").unlink()
+    template = {"chat_template": processor.chat_template}
+    (folder / "chat_template.json").write_text(json.dumps(template))
 
 
 def _tokenizer(eos, *others, **named):
@@ -169,16 +193,18 @@ def _mllama():
         text_config=_text(
             tokenizer,
             vocab_size=len(tokenizer) - 1,
-            cross_attention_layers=[1],
+            hidden_size=64,  # vLLM has no kernel for narrower heads.
+            num_hidden_layers=4,
+            cross_attention_layers=[1, 3],
             rope_parameters=rope,
         ),
         vision_config=_VISION
         | {
-            "num_hidden_layers": 2,
+            "num_hidden_layers": 4,
             "num_global_layers": 1,
             "attention_heads": 2,
-            "intermediate_layers_indices": [0],
-            "vision_output_dim": 32,
+            "intermediate_layers_indices": [0, 2],
+            "vision_output_dim": 48,
             "image_size": 28,
         },
         image_token_index=tokenizer.convert_tokens_to_ids("<|image|>"),

@@ -1,18 +1,26 @@
 """Serves a checkpoint while data is generated or evaluated: vLLM on GPUs, else in this process."""
 
 import asyncio
-import json
 import os
 import secrets
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import AsyncIterator
+from configparser import ConfigParser
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sherlock_infer import EngineOptions, Sherlock, connect
-from sherlock_infer.engines.launch import Placement, place_models, serve_arguments, supervised
+from sherlock_infer.engines.launch import (
+    Placement,
+    model_type,
+    place_models,
+    serve_arguments,
+    supervised,
+)
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import SetupError
 from sherlock_infer.profiles import PROFILE_FILE, load_profile
@@ -22,6 +30,9 @@ from training.settings import Machine, Settings
 MLLAMA_VLLM = "0.10.2"
 # That version has no speculation for Mllama, and runs out of memory on a larger batch.
 _MLLAMA_FLAGS = ("--max-num-seqs", "16", "--max-model-len", "8192", "--enforce-eager")
+PLUGIN_FLAGS = ("--middleware", "sherlock_mllama.announce.Repaired")
+"""With these, vLLM does not start unless the plugin that repairs Mllama has loaded."""
+_PLUGIN = Path(__file__).parents[1] / "docker/vllm-plugin"
 
 
 @asynccontextmanager
@@ -31,10 +42,19 @@ async def serve(checkpoint: Path, settings: Settings, vllm: str | None) -> Async
         backends, key = [], secrets.token_hex()
         if vllm:
             gpus = place_models("auto", 1)[0].gpus[: settings.machine.gpus] or ("",)
-            command = _vllm_command(vllm, checkpoint)
             # vLLM runs its environment's build tools by name.
             path = f"{Path(vllm).parent}{os.pathsep}{os.environ['PATH']}"
             shared = {"PATH": path, "VLLM_API_KEY": key, "VLLM_NO_USAGE_STATS": "1"}
+            command = [vllm, "serve", str(checkpoint)]
+            if model_type(str(checkpoint)) == "mllama":
+                command += [*_MLLAMA_FLAGS, *PLUGIN_FLAGS]
+                folder = Path(stack.enter_context(TemporaryDirectory()))
+                shared["PYTHONPATH"] = str(install_plugin(folder))
+            else:
+                profile = load_profile(checkpoint / PROFILE_FILE)
+                command += serve_arguments(
+                    profile, Placement(tuple(filter(None, gpus))), "auto", ""
+                )
             servers = [supervised(command, shared | {"CUDA_VISIBLE_DEVICES": gpu}) for gpu in gpus]
             # If one fails to start, the others still finish starting, so that they get stopped.
             started = await asyncio.gather(
@@ -64,11 +84,17 @@ async def open_judge(settings: Settings) -> AsyncIterator[Model | None]:
         yield judge.generator
 
 
-def _vllm_command(vllm: str, checkpoint: Path) -> list[str]:
-    if json.loads((checkpoint / "config.json").read_bytes())["model_type"] == "mllama":
-        return [vllm, "serve", str(checkpoint), *_MLLAMA_FLAGS]
-    profile = load_profile(checkpoint / PROFILE_FILE)
-    return [vllm, "serve", str(checkpoint), *serve_arguments(profile, Placement(()), "auto", "")]
+def install_plugin(folder: Path) -> Path:
+    """Lays it out for PYTHONPATH, which needs no network and leaves a user's own vLLM as it is."""
+    project = tomllib.loads((_PLUGIN / "pyproject.toml").read_text())["project"]
+    shutil.copytree(_PLUGIN / "sherlock_mllama", folder / "sherlock_mllama")
+    (record := folder / f"sherlock_mllama-{project['version']}.dist-info").mkdir()
+    (record / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    entry_points = ConfigParser()
+    entry_points.read_dict(project["entry-points"])
+    with (record / "entry_points.txt").open("w") as file:
+        entry_points.write(file)
+    return folder
 
 
 def install_vllm(machine: Machine, work: Path) -> str | None:

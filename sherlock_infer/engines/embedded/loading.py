@@ -49,7 +49,17 @@ def load_model(source: str, device: str = "auto", dtype: str = "auto") -> Any:
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
     with _explained(f"{source} could not be loaded on {device}"):
-        return AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, device_map=device)
+        model = AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, device_map=device)
+    if model.config.model_type == "mllama":
+        model.base_model.vision_model.transformer.register_forward_hook(_count_from_the_input)
+    return model
+
+
+def _count_from_the_input(encoder: Any, arguments: tuple[torch.Tensor], output: Any) -> None:
+    """Mllama's weights expect the input of each listed vision layer, and transformers 5 takes its
+    output. Lowering the indices instead would fail for layer 0."""
+    if len(output.hidden_states) == len(encoder.layers):
+        output.hidden_states = (arguments[0], *output.hidden_states)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Runs `vllm serve` as a child process. vLLM is never imported: it pins its own libraries."""
 
+import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 from sherlock_infer.engines.launch.command import (
     Placement,
     find_vllm,
+    model_type,
     place_models,
     serve_arguments,
     weights_profile,
@@ -20,6 +22,7 @@ __all__ = [
     "UnsupportedArchitecture",
     "find_vllm",
     "launch_vllm",
+    "model_type",
     "place_models",
     "serve_arguments",
     "supervised",
@@ -32,6 +35,11 @@ async def launch_vllm(
     model: str, profile: Profile, placement: Placement, dtype: str = "auto", extra: str = ""
 ) -> AsyncIterator[tuple[str, str]]:
     """Yields the base URL and the key of a vLLM on loopback, which runs until the block ends."""
+    if await asyncio.to_thread(model_type, model) == "mllama":
+        raise UnsupportedArchitecture(
+            "vLLM cannot run this model: it dropped Mllama after 0.10.2. "
+            "To use that version, see docs/deployment.md."
+        )
     key = secrets.token_hex()
     environment = {"VLLM_API_KEY": key, "VLLM_NO_USAGE_STATS": "1"}
     if placement.gpus:

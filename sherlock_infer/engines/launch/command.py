@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +55,8 @@ def place_models(device: str, count: int) -> list[Placement]:
 
 def serve_arguments(profile: Profile, placement: Placement, dtype: str, extra: str) -> list[str]:
     """Where a flag is given twice, vLLM takes the later one: so `extra` comes last."""
-    arguments = list(TUNED_FLAGS)
+    # On vLLM's CPU builds, speculation garbles replies.
+    arguments = list(TUNED_FLAGS if placement.gpus else TUNED_FLAGS[len(SPECULATION_FLAGS) :])
     if profile.processor:
         arguments += ["--mm-processor-kwargs", json.dumps(profile.processor)]
     if placement.shared:
@@ -67,15 +69,26 @@ def serve_arguments(profile: Profile, placement: Placement, dtype: str, extra: s
 
 def weights_profile(model: str) -> Profile:
     """The command needs the profile before vLLM has downloaded the weights that it lies with."""
+    saved = _model_file(model, PROFILE_FILE)
+    return load_profile(saved) if saved else find_profile(model)
+
+
+def model_type(model: str) -> str | None:
+    config = _model_file(model, "config.json")
+    with suppress(ValueError, AttributeError):
+        return json.loads(config.read_bytes()).get("model_type") if config else None
+    return None
+
+
+def _model_file(model: str, name: str) -> Path | None:
     if (folder := Path(model).expanduser()).is_dir():
-        return find_profile(str(folder))
+        return folder / name if (folder / name).is_file() else None
     from huggingface_hub import hf_hub_download
 
     try:
-        saved = hf_hub_download(model, PROFILE_FILE)
-    except Exception:  # Most repositories have none, and vLLM will name any other fault.
-        return find_profile(model)
-    return load_profile(saved)
+        return Path(hf_hub_download(model, name))
+    except Exception:  # The file may be optional, and vLLM will name any other fault.
+        return None
 
 
 def _visible_gpus() -> tuple[str, ...]:
