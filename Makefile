@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
 LAYOUT := build/layout
-CHECKED ?= sherlock_infer training benchmarks
+CHECKED ?= sherlock_infer training benchmarks sherlock_mllama
 
 .PHONY: demo install test check lint types imports layout pins
 
@@ -25,7 +25,7 @@ check: lint imports types
 lint:
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/shellcheck .ci/run $(wildcard docker/*.sh training/*.sh benchmarks/*.sh)
+	$(BIN)/shellcheck .ci/run tests/mllama/run $(wildcard docker/*.sh training/*.sh benchmarks/*.sh)
 
 types: layout
 	cd $(LAYOUT) && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
@@ -38,7 +38,7 @@ imports: layout
 layout:
 	@rm -rf $(LAYOUT)/sherlock_infer && mkdir -p $(LAYOUT)/sherlock_infer
 	@cd $(LAYOUT)/sherlock_infer && ln -s ../../../sherlock_infer/* ../../../app .
-	@cd $(LAYOUT) && ln -sfn ../../training ../../benchmarks .
+	@cd $(LAYOUT) && ln -sfn ../../training ../../benchmarks ../../docker/vllm-plugin/sherlock_mllama .
 
 ## Bring constraints.txt up to date with pyproject.toml. It needs uv; UV_FLAGS=--upgrade moves on.
 pins:

@@ -4,7 +4,7 @@ import importlib
 import sys
 
 NEED_DATA = ("embedded", "evidence", "vllm", "voting")
-SCRIPTED = ("gateway", "load", "evaluation", "training")
+SCRIPTED = ("clients", "gateway", "load", "evaluation", "training")
 
 
 def run(name: str, argv: list[str]) -> None:

@@ -1,4 +1,4 @@
-# Three images, built from the repository's root: docker build -f docker/Dockerfile --target NAME .
+# Four images, built from the repository's root: docker build -f docker/Dockerfile --target NAME .
 FROM python:3.11.14-slim-bookworm AS python
 
 
@@ -50,6 +50,11 @@ RUN python -m venv .venv \
     && .venv/bin/pip install --no-cache-dir --constraint constraints.txt --editable ".[training]"
 ENV SHERLOCK_PYTHON=/sherlock/.venv/bin/python
 ENTRYPOINT ["training/run_all.sh"]
+
+
+FROM vllm/vllm-openai:v0.10.2 AS mllama
+COPY docker/vllm-plugin /plugin
+RUN python3 -m pip install --no-cache-dir --no-deps /plugin
 
 
 FROM server AS gateway

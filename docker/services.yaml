@@ -45,9 +45,11 @@ services:
     healthcheck: *health
 
   # The last vLLM to run Mllama, the released weights' architecture. It cannot cache or speculate.
+  # The image adds our plugin, without which images cross between requests. --middleware stops the
+  # server if the plugin has not loaded, and otherwise tells the gateway that it has.
   generator-mllama:
     extends: vllm
-    image: vllm/vllm-openai:v0.10.2
+    build: {context: .., dockerfile: docker/Dockerfile, target: mllama}
     entrypoint: [python3, -m, vllm.entrypoints.openai.api_server]
     command: >-
       --model ${GENERATOR_MODEL:-Tuwhy/Llama-3.2V-11B-Sherlock-iter2}
@@ -56,6 +58,7 @@ services:
       --max-num-seqs 16
       --enforce-eager
       --limit-mm-per-prompt '{"image": 1}'
+      --middleware sherlock_mllama.announce.Repaired
       ${GENERATOR_ARGS:-}
 
   # The flags are those of sherlock_infer/engines/launch/command.py, which explains them.

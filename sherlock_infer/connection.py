@@ -28,7 +28,7 @@ from sherlock_infer.engines.launch import (
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import SetupError
 from sherlock_infer.profiles import Profile, find_profile, load_profile
-from sherlock_infer.profiles.released import with_released_template
+from sherlock_infer.profiles.released import with_released_template, with_released_verifier
 from sherlock_infer.sherlock import Sherlock
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
@@ -44,6 +44,9 @@ class EngineOptions(Limits, extra="forbid"):
         [], description="OpenAI-compatible base URL ending in /v1. Repeat it for replicas."
     )
     backend_api_key: str | None = Field(None, description="Key for --backend.", repr=False)
+    trust_batching: bool = Field(
+        False, description="Send calls together even to what may be an unrepaired Mllama server."
+    )
     profile: str | None = Field(None, description="Profile file, or a packaged profile's name.")
     verifier_model: str | None = Field(
         None, description="Second model, for verify and critique; `self` names the generator."
@@ -127,12 +130,15 @@ async def connect(
         models: list[Model] = []
         for choice in choices:
             placement = placements.pop(0) if placements and not choice.backends else None
-            model = await _open_model(stack, options, choice, placement)
+            model = await _open_model(stack, options, choice, placement, serving)
             if not models:
                 profile = await asyncio.to_thread(with_released_template, model.profile)
                 model = Model(model.engine, profile)
             models.append(model)
-        verifier = models[-1] if options.has_verifier else None
+        verifier = None
+        if options.has_verifier:
+            profile = await asyncio.to_thread(with_released_verifier, models[-1].profile)
+            verifier = Model(models[-1].engine, profile)
         yield Sherlock(models[0], verifier, options, options.allow_media_host, checkers)
 
 
@@ -163,7 +169,11 @@ async def _vllm_placements(options: EngineOptions, count: int, serving: bool) ->
 
 
 async def _open_model(
-    stack: AsyncExitStack, options: EngineOptions, choice: _Choice, placement: Placement | None
+    stack: AsyncExitStack,
+    options: EngineOptions,
+    choice: _Choice,
+    placement: Placement | None,
+    serving: bool,
 ) -> Model:
     profile = load_profile(choice.profile) if choice.profile else None
     name, urls, api_key = choice.name or DEFAULT_MODEL, choice.backends, choice.api_key
@@ -181,7 +191,13 @@ async def _open_model(
     if urls:
         from sherlock_infer.engines.remote import open_remote
 
-        engine = await open_remote(urls, None if placement else choice.name, api_key)
+        engine = await open_remote(
+            urls,
+            None if placement else choice.name,
+            api_key,
+            trust_batching=options.trust_batching,
+            patient=not serving,
+        )
     else:
         engine = await asyncio.to_thread(_open_embedded, name, profile, options)
     stack.push_async_callback(engine.aclose)

@@ -45,6 +45,14 @@ class EngineUnavailable(EngineError):
     """No model could be reached, and no work was done."""
 
     code = "engine_unavailable"
+    retry_after: float | None = None
+    """Seconds, if the backend said how long to wait."""
+
+
+class RateLimited(EngineUnavailable):
+    """The backend has too much work for now."""
+
+    code = "rate_limit_exceeded"
 
 
 class DeadlineExceeded(SherlockError):

@@ -38,6 +38,10 @@ class Answer:
     finish_reason: str | None = "stop"
     dies: bool = False
     """The connection drops after the text."""
+    choices: tuple[dict, ...] = ()
+    """Sent as they are, before the text."""
+    headers: dict | None = None
+    """Sent with an error."""
 
 
 class FakeBackend:
@@ -62,6 +66,9 @@ class FakeBackend:
         self.stats = Counter(calls=0, active=0, aborted=0)
         self.cached_images = set()
         self.is_healthy = True
+        self.most_active = 0
+        self.image_token = None
+        """What /tokenize makes of any text, where there is one."""
 
     @property
     def url(self):
@@ -77,6 +84,7 @@ class FakeBackend:
         if self.dialect != "plain":
             app.router.add_get("/version", self._describe)
             app.router.add_get("/health", self._describe)
+            app.router.add_post("/tokenize", self._tokenize)
         self._runner = web.AppRunner(app, handler_cancellation=True, access_log=None)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=4096).start()
@@ -101,6 +109,11 @@ class FakeBackend:
         pages = {"/stats": self.stats, "/version": {"version": self.dialect}, "/v1/models": listing}
         return web.json_response(pages.get(request.path), status=200 if self.is_healthy else 503)
 
+    async def _tokenize(self, request):
+        return web.json_response(
+            {"tokens": self.image_token}, status=200 if self.image_token else 404
+        )
+
     def _has_key(self, request):
         return not self.api_key or request.headers.get("Authorization") == f"Bearer {self.api_key}"
 
@@ -111,6 +124,8 @@ class FakeBackend:
             self.headers.append(request.headers)
         if not self._has_key(request):
             return _error(401, "Unauthorized")
+        if body.get("model", self.models[0]["id"]) not in [each["id"] for each in self.models]:
+            return _error(404, f"The model `{body['model']}` does not exist.")
         used = sum(len(part.get("text", "")) // 4 + 1 for part in _parts(body))
         if refusal := self._refusal(body, used):
             return _error(400, refusal)
@@ -119,8 +134,9 @@ class FakeBackend:
         answer = Answer(answer) if isinstance(answer, str) else answer
         self.stats["calls"] += 1
         if answer.status != 200:
-            return _error(answer.status, answer.error)
+            return _error(answer.status, answer.error, answer.headers)
         self.stats["active"] += 1
+        self.most_active = max(self.most_active, self.stats["active"])
         try:
             return await self._answer(request, body, answer, used)
         except (asyncio.CancelledError, ConnectionError):
@@ -166,6 +182,8 @@ class FakeBackend:
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
         logprob = answer.logprob if body.get("logprobs") else None
+        for choice in answer.choices:
+            await response.write(_event({"choices": [choice]}))
         for piece in pieces:
             if answer.delay:
                 await asyncio.sleep(answer.delay)
@@ -213,8 +231,9 @@ def _event(data):
     return b"data: " + orjson.dumps(data) + b"\n\n"
 
 
-def _error(status, message):
-    return web.json_response({"error": {"message": message, "code": status}}, status=status)
+def _error(status, message, headers=None):
+    body = {"error": {"message": message, "code": status}}
+    return web.json_response(body, status=status, headers=headers)
 
 
 async def _serve(options):

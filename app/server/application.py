@@ -37,7 +37,8 @@ def create_app(
         version=version("sherlock-infer"),
         static_url="/docs/static",
         redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None},
+        docs_url=None,
+        servers=[{"url": "."}],  # Beside openapi.json, wherever a proxy has put that.
         exception_handlers={HTTPException: _no_route, RequestValidationError: _no_mode},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )

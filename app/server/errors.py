@@ -1,12 +1,13 @@
 """Any failure as a status and OpenAI's error envelope."""
 
+import math
 from typing import Any
 
 import orjson
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from sherlock_infer.errors import EngineError, InputError, SherlockError
+from sherlock_infer.errors import EngineError, EngineUnavailable, InputError, SherlockError
 
 _STATUS_OF_CODE = {
     "invalid_api_key": 401,
@@ -62,9 +63,10 @@ def envelope(error: SherlockError) -> dict[str, Any]:
 
 def error_response(error: SherlockError, headers: dict[str, str] | None = None) -> Response:
     status = status_of(error)
-    return JsonResponse(
-        envelope(error), status, _HEADERS_OF_STATUS.get(status, {}) | (headers or {})
-    )
+    headers = _HEADERS_OF_STATUS.get(status, {}) | (headers or {})
+    if isinstance(error, EngineUnavailable) and error.retry_after is not None:
+        headers["retry-after"] = str(math.ceil(error.retry_after))
+    return JsonResponse(envelope(error), status, headers)
 
 
 def unsupported(name: str, why: str) -> InputError:

@@ -61,7 +61,7 @@ class Exchange(Response):
         self.parse = parse
         self.service: Service = request.app.state.service
         self.context: RequestContext = request.scope["context"]
-        self.reservation = Reservation(self._interrupt)
+        self.reservation = Reservation(self._interrupt, self.context.key)
         self.arrived = time.monotonic()
         self.stream: EventStream | None = None
         self.has_output = False
@@ -99,7 +99,7 @@ class Exchange(Response):
         if job.stream:
             self.stream = EventStream(send, self.service.settings.heartbeat_seconds)
         queued = time.monotonic()
-        async with admission.slot(self._seconds_left()):
+        async with admission.slot(self.context.key, self._seconds_left()):
             self.service.metrics.queue_wait.observe(time.monotonic() - queued)
             return await self._run(question)
 
@@ -168,7 +168,7 @@ class Exchange(Response):
             failure = unexpected(error, self.context.id)
         else:
             for trace in traces:
-                self.service.metrics.answered(trace)
+                self.service.metrics.answered(trace, self.context.key)
             self.context.log_fields |= {
                 "outcome": traces[0].outcome,
                 "stop_reason": traces[0].stop_reason,

@@ -26,6 +26,8 @@ class RequestContext:
 
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     caller: str = ""
+    key: str = "none"
+    """The key's place among the server's, from 1. Even a hash would let a weak key be guessed."""
     status: int = 0
     log_fields: dict[str, Any] = field(default_factory=dict)
 
@@ -38,7 +40,7 @@ class RequestMiddleware:
         self.metrics = metrics
         self.origins = settings.cors_origin
         self.local_only = not settings.no_auth
-        self.callers = {_digest(key) for key in settings.api_key}
+        self.callers = {_digest(key): str(place) for place, key in enumerate(settings.api_key, 1)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -54,6 +56,7 @@ class RequestMiddleware:
 
         try:
             context.caller = self._caller(scope)
+            context.key = self.callers.get(context.caller, context.key)
             await self.app(scope, receive, send_with_id)
         except Exception as error:
             failure = error if isinstance(error, SherlockError) else unexpected(error, context.id)
@@ -96,12 +99,15 @@ class RequestMiddleware:
 
     def _record(self, scope: Scope, context: RequestContext, seconds: float) -> None:
         route = getattr(scope.get("route"), "path", "other")
-        self.metrics.request_ended(route, context.status, context.log_fields.get("error"), seconds)
+        self.metrics.request_ended(
+            route, context.key, context.status, context.log_fields.get("error"), seconds
+        )
         if route in ("/health", "/metrics"):
             return
         (log.warning if context.status >= 500 else log.info)(
             "request",
             id=context.id,
+            key=context.key,
             route=route,
             status=context.status,
             seconds=round(seconds, 4),

@@ -2,9 +2,10 @@
 
 import asyncio
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
@@ -73,9 +74,7 @@ async def get_model(model: str, request: Request) -> ModelCard:
 async def health(request: Request) -> Response:
     """200 when the generator is ready. A verifier that is down only makes verdicts `unknown`."""
     service = _service(request)
-    models = {"generator": service.sherlock.generator, "verifier": service.sherlock.verifier}
-    checks = {name: _is_ready(model) for name, model in models.items() if model}
-    ready: dict[str, Any] = dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
+    ready = await _readiness(service)
     status = "draining" if service.admission.draining else "ok" if ready["generator"] else "down"
     return JsonResponse({"status": status, **ready}, 200 if status == "ok" else 503)
 
@@ -83,13 +82,37 @@ async def health(request: Request) -> Response:
 @router.get("/metrics", response_class=PlainTextResponse, **docs.KEYED)
 async def metrics(request: Request) -> Response:
     """In Prometheus's text format."""
-    registry = _service(request).metrics.registry
-    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+    service = _service(request)
+    for engine, is_ready in (await _readiness(service)).items():
+        service.metrics.engine_up.labels(engine).set(is_ready)
+        service.metrics.engine_errors.labels(engine)  # So that the first failure shows as a rise.
+    for key, count in service.admission.requests_of.items():
+        service.metrics.open_requests.labels(key).set(count)
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/docs", include_in_schema=False)
+async def api_page() -> Response:
+    """Its addresses are relative, so that a proxy may mount the server under any path."""
+    return get_swagger_ui_html(
+        title="sherlock-infer",
+        openapi_url="openapi.json",
+        swagger_js_url="docs/static/swagger-ui-bundle.js",
+        swagger_css_url="docs/static/swagger-ui.css",
+        swagger_favicon_url="docs/static/favicon.png",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
 
 
 def _service(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
+
+
+async def _readiness(service: Service) -> dict[str, bool]:
+    models = {"generator": service.sherlock.generator, "verifier": service.sherlock.verifier}
+    checks = {name: _is_ready(model) for name, model in models.items() if model}
+    return dict(zip(checks, await asyncio.gather(*checks.values()), strict=True))
 
 
 async def _is_ready(model: Model) -> bool:

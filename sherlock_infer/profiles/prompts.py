@@ -66,11 +66,11 @@ def _prompt(profile: Profile, question: Question, template: str, **slots: str) -
     text = _SLOT.sub(lambda slot: slots.get(slot[1], ""), template)
     turns = [*question.history, Turn("user", text, question.images)]
     if not profile.system_turn and any(turn.images for turn in turns):
-        turns = _fold_system_turns(turns)
+        turns = fold_system_turns(turns)
     return Prompt(tuple(replace(turn, text=as_plain_text(profile, turn.text)) for turn in turns))
 
 
-def _fold_system_turns(turns: list[Turn]) -> list[Turn]:
+def fold_system_turns(turns: list[Turn]) -> list[Turn]:
     instructions = [turn.text for turn in turns if turn.role == "system"]
     rest = [turn for turn in turns if turn.role != "system"]
     first = next(index for index, turn in enumerate(rest) if turn.role == "user")

@@ -50,9 +50,15 @@ def services(variant):
 
 
 def engines(variant):
-    return {
-        name: each for name, each in services(variant).items() if "vllm" in each.get("image", "")
-    }
+    return {name: each for name, each in services(variant).items() if "vllm" in image(each)}
+
+
+def image(service):
+    """The one that it runs, or that its own is built on."""
+    if "build" not in service:
+        return service["image"]
+    stage = rf"^FROM (\S+) AS {service['build']['target']}$"
+    return re.search(stage, (DOCKER / "Dockerfile").read_text(), re.MULTILINE)[1]
 
 
 def instructions(stage, keyword):

@@ -12,7 +12,16 @@ from sherlock_infer.app.server.settings import ServerSettings
 from sherlock_infer.engines.launch import Placement, serve_arguments
 from sherlock_infer.engines.launch.command import TUNED_FLAGS
 from sherlock_infer.profiles import find_profile, load_profile
-from tests.docker.compose import DOCKER, VARIANTS, compose_config, engines, instructions, services
+from tests.docker.compose import (
+    DOCKER,
+    VARIANTS,
+    compose_config,
+    engines,
+    image,
+    instructions,
+    services,
+)
+from training.serving import PLUGIN_FLAGS
 
 SERVING = [variant for variant in VARIANTS if variant != "training"]
 
@@ -54,9 +63,18 @@ def test_every_build_names_a_stage(variant):
 
 def test_the_default_is_the_released_weights_on_the_vllm_that_runs_them():
     generator, verifier = (services("released")[name] for name in ("generator", "verifier"))
-    assert generator["image"].endswith(":v0.10.2")
+    assert image(generator).endswith(":v0.10.2")
     assert find_profile(generator["command"][1]).name == "sherlock"
     assert find_profile(verifier["command"][0]).name == "mm-verify"
+
+
+@pytest.mark.parametrize("variant", ["released", "released replicas"])
+def test_no_mllama_starts_without_the_plugin(variant):
+    for name, engine in engines(variant).items():
+        if name != "verifier":
+            assert " ".join(PLUGIN_FLAGS) in " ".join(engine["command"])
+            assert instructions(engine["build"]["target"], "COPY") == ["docker/vllm-plugin /plugin"]
+    assert "!docker/vllm-plugin" in (DOCKER / "Dockerfile.dockerignore").read_text().split()
 
 
 def test_current_vllm_has_the_launchers_flags():
@@ -73,7 +91,7 @@ def test_the_gateway_sees_a_checkpoint_where_the_generator_does():
 def test_seven_equal_replicas_and_the_verifier_fill_eight_gpus(variant):
     assert sorted(map(gpu, engines(variant).values())) == list("01234567")
     replicas = {name: each for name, each in engines(variant).items() if name != "verifier"}
-    assert len({(each["image"], *each["command"]) for each in replicas.values()}) == 1
+    assert len({(image(each), *each["command"]) for each in replicas.values()}) == 1
     backends = services(variant)["gateway"]["environment"]["SHERLOCK_BACKEND"].split(",")
     assert sorted(backends) == sorted(f"http://{name}:8000/v1" for name in replicas)
 
@@ -90,9 +108,7 @@ def test_vllm_accepts_its_command_lines(version):
     if not (python := os.environ.get(variable)):
         pytest.skip(f"{variable} does not name a Python that has that vLLM")
     everywhere = [each for variant in SERVING for each in engines(variant).values()]
-    lines = {
-        tuple(each["command"]) for each in everywhere if each["image"].endswith(f":v{version}")
-    }
+    lines = {tuple(each["command"]) for each in everywhere if image(each).endswith(f":v{version}")}
     if version != "0.10.2":
         shared = Placement(("0",), shared=True)
         lines.add(("model", *serve_arguments(load_profile("smolvlm"), shared, "auto", "")))

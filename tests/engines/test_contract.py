@@ -15,7 +15,7 @@ from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Completion, Engine, Sampling, Session
 from sherlock_infer.engines.calls import complete
 from sherlock_infer.errors import ContextOverflow, InputError
-from tests.engines.real import ON_VLLM, ONE_TILE, VLLM_URL
+from tests.engines.real import ON_PLAIN, ON_VLLM, ONE_TILE, PLAIN_URL, VLLM_URL
 from tests.engines.waiting import until
 from tests.fake_backend import DIALECTS, Answer, FakeBackend, last_text
 from tests.fakes import plain_picture
@@ -26,6 +26,7 @@ RED, BLUE = plain_picture("red"), plain_picture("blue")
 COLOUR = "What colour is this image? Answer with one word."
 STORY = Prompt((Turn("user", "Write a long story about a lighthouse keeper."),))
 SHORT = Sampling(8)
+PLAIN = ("plain", "llama.cpp")
 
 
 @dataclass
@@ -43,6 +44,9 @@ class Subject:
         if self.name == "embedded":
             return bool(self.engine._running)
         async with httpx.AsyncClient() as http:
+            if self.name == "llama.cpp":
+                slots = await http.get(PLAIN_URL.removesuffix("/v1") + "/slots")
+                return any(slot["is_processing"] for slot in slots.json())
             metrics = await http.get(VLLM_URL.removesuffix("/v1") + "/metrics")
         return bool(re.search(r"^vllm:num_requests_running\S* [1-9]", metrics.text, re.MULTILINE))
 
@@ -77,11 +81,12 @@ def small_model():
         *DIALECTS,
         pytest.param("embedded", marks=pytest.mark.model),
         pytest.param("vllm", marks=ON_VLLM),
+        pytest.param("llama.cpp", marks=ON_PLAIN),
     ],
 )
 async def subject(request):
     async with AsyncExitStack() as stack:
-        backend, options = None, {"backend": [VLLM_URL]}
+        backend, options = None, {"backend": [VLLM_URL if request.param == "vllm" else PLAIN_URL]}
         if request.param == "embedded":
             options = {"model": "HuggingFaceTB/SmolVLM-256M-Instruct"}
         elif request.param in DIALECTS:
@@ -129,13 +134,13 @@ async def test_it_stops_at_the_stop_text(subject):
     whole = (await subject.say(STORY)).text
     stop = max(whole.split()[1:-1], key=len)
     reply = await subject.say(STORY, replace(SHORT, stop=(stop,)))
-    kept = "" if subject.name == "plain" else stop
+    kept = "" if subject.name in PLAIN else stop
     assert (reply.text, reply.finish_reason) == (whole.partition(stop)[0] + kept, "stop")
 
 
 async def test_a_prefill_is_continued_and_not_repeated(subject):
     prompt = Prompt((Turn("user", "Count from one to ten."),), prefill="One, two, three,")
-    if subject.name == "plain":
+    if subject.name in PLAIN:
         with pytest.raises(InputError, match="cannot continue"):
             await subject.say(prompt)
     else:

@@ -148,3 +148,22 @@ def test_the_verifier_takes_the_last_visible_gpu(host, monkeypatch, visible, dev
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert [place.gpus for place in command.place_models(device, 2)] == expected
+
+
+async def test_without_a_gpu_vllm_does_not_speculate(host):
+    host.install("nvidia-smi", "exit 9")
+    async with connect(model=host.model("any"), engine="vllm"):
+        assert "--speculative-config" not in host.starts[0]["argv"]
+        assert "--max-model-len" in host.starts[0]["argv"]
+
+
+async def test_mllama_is_known_by_its_config_and_never_given_to_vllm(host):
+    (host.folder / (model := host.model("any")) / "config.json").write_text(
+        '{"model_type": "mllama"}'
+    )
+    async with connect(model=model, serving=True) as sherlock:
+        assert await answer(sherlock) == "embedded"
+    with pytest.raises(SetupError, match="dropped Mllama"):
+        async with connect(model=model, engine="vllm"):
+            pass
+    assert not host.starts

@@ -16,7 +16,13 @@ from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.remote import open_remote
 from sherlock_infer.engines.remote.dialects import Dialect, dialect_of
 from sherlock_infer.engines.remote.replies import read_reply
-from sherlock_infer.errors import EngineError, EngineUnavailable, InputError, SetupError
+from sherlock_infer.errors import (
+    EngineError,
+    EngineUnavailable,
+    InputError,
+    RateLimited,
+    SetupError,
+)
 from sherlock_infer.media.picture import FilePicture
 from sherlock_infer.profiles import PROFILE_FILE
 from tests.fake_backend import DIALECTS, END_OF_TURN, Answer, FakeBackend
@@ -167,7 +173,8 @@ async def test_what_a_server_would_silently_ignore_is_refused(dialect, prompt, s
         (Answer("half", finish_reason="abort"), EngineError, "abort"),
         (Answer("half", dies=True), EngineError, "lost"),
         (Answer(status=500, error="broken"), EngineError, "500: broken"),
-        (Answer(status=429, error="busy"), EngineUnavailable, "429: busy"),
+        (Answer(status=503, error="busy"), EngineUnavailable, "503: busy"),
+        (Answer(status=429, error="busy"), RateLimited, "429: busy"),
         (Answer(status=400, error="x" * 10**6), InputError, "x{400}$"),
     ],
 )

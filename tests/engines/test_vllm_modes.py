@@ -1,4 +1,4 @@
-"""The modes, end to end, on a real vLLM that serves SmolVLM."""
+"""The modes, end to end, on a real vLLM and a real llama.cpp that serve SmolVLM."""
 
 import json
 import uuid
@@ -10,17 +10,23 @@ from sherlock_infer.core.question import Question
 from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.engines import Session
 from sherlock_infer.errors import InputError
-from tests.engines.real import ON_VLLM, ONE_TILE, VLLM_URL
+from tests.engines.real import ON_PLAIN, ON_VLLM, ONE_TILE, PLAIN_URL, VLLM_URL
 from tests.fakes import plain_picture
 
-pytestmark = ON_VLLM
+VLLM = pytest.param(VLLM_URL, marks=ON_VLLM, id="vllm")
+only_vllm = pytest.mark.parametrize("url", [VLLM])
 
 COLOUR = "What colour is this image? Answer with one word."
 
 
+@pytest.fixture(params=[VLLM, pytest.param(PLAIN_URL, marks=ON_PLAIN, id="llama.cpp")])
+def url(request):
+    return request.param
+
+
 @pytest.fixture
-async def ask():
-    async with connect(backend=[VLLM_URL], verifier_backend=["self"], profile=ONE_TILE) as sherlock:
+async def ask(url):
+    async with connect(backend=[url], verifier_backend=["self"], profile=ONE_TILE) as sherlock:
         yield lambda question=COLOUR, **options: sherlock.ask(
             plain_picture("red"), question, **options
         )
@@ -54,6 +60,7 @@ async def test_vote(ask):
     assert (len(trace.attempts), trace.stop_reason) == (4, "majority")
 
 
+@only_vllm
 async def test_a_json_schema_is_enforced(ask):
     colour = {"enum": ["red", "green"]}
     schema = {"type": "object", "properties": {"colour": colour}, "required": ["colour"]}
@@ -61,6 +68,7 @@ async def test_a_json_schema_is_enforced(ask):
     assert json.loads(trace.answer) in [{"colour": "red"}, {"colour": "green"}]
 
 
+@only_vllm
 async def test_a_broken_schema_is_the_callers_fault(ask):
     with pytest.raises(InputError):
         await ask(mode="direct", json_schema={"type": "no such type"})
@@ -74,9 +82,10 @@ async def test_control_tokens_in_a_question_and_a_draft_stay_text(ask):
     assert trace.stop_reason != "engine_error"
 
 
-async def test_an_image_that_the_server_has_lost_is_sent_again():
+@only_vllm
+async def test_an_image_that_the_server_has_lost_is_sent_again(url):
     picture, session = plain_picture("red"), Session(caller=uuid.uuid4().hex)
-    async with connect(backend=[VLLM_URL], profile=ONE_TILE) as sherlock:
+    async with connect(backend=[url], profile=ONE_TILE, serving=True) as sherlock:
         sherlock.generator.engine._uploaded[session] = {picture}  # As after a restart.
         question = Question(COLOUR, (picture,))
         trace = await sherlock.run(question, Strategy(mode="direct"), session=session)

@@ -1,16 +1,24 @@
-import hashlib
 import threading
+from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from sherlock_infer import Question, SetupError
+from sherlock_infer import Question, SetupError, connect
 from sherlock_infer.profiles import PROFILE_FILE, find_profile, load_profile, released, save_profile
 from sherlock_infer.profiles.prompts import correction_prompt
+from tests.fake_backend import FakeBackend, last_text
 
 STAND_IN = "Mend this.\n{Question}  \n{Example_Response}\nGo:\n"
 SCRIPT = f"raise SystemExit('executed')\nCORRECTION_TEMPLATE = {STAND_IN!r}\n"
+VERIFIER_STAND_IN = 'Say "Yes" or "No".\nQ: {question}\n{solution}'
+VERIFIER_SCRIPT = r"""
+raise SystemExit('executed')
+def build(row):
+    return f"Say \"Yes\" or \"No\".\nQ: {row['question']}\n{row['solution']}"
+"""
 
 
 @pytest.mark.parametrize(
@@ -70,8 +78,12 @@ def published(tmp_path, monkeypatch):
     """Where a loopback server looks for the authors' script."""
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setattr(released, "SOURCE_URL", f"http://127.0.0.1:{server.server_port}/script.py")
-    monkeypatch.setattr(released, "SHA256", hashlib.sha256(STAND_IN.encode()).hexdigest())
+    url = f"http://127.0.0.1:{server.server_port}/script.py"
+    for name, text in (("correction", STAND_IN), ("verifier", VERIFIER_STAND_IN)):
+        pinned = replace(
+            released.PUBLISHED[name], url=url, sha256=sha256(text.encode()).hexdigest()
+        )
+        monkeypatch.setitem(released.PUBLISHED, name, pinned)
     monkeypatch.setenv("SHERLOCK_CACHE_DIR", str(tmp_path / "cache"))
     yield tmp_path / "script.py"
     server.shutdown()
@@ -101,3 +113,29 @@ def test_a_missing_or_altered_template_stops_with_instructions(published, script
 def test_the_template_can_be_supplied_as_a_file(published, tmp_path, content):
     (tmp_path / "copy").write_bytes(content.encode())
     assert released.fetch_template(str(tmp_path / "copy")).read_text() == STAND_IN
+
+
+@pytest.mark.parametrize("supplied", [None, VERIFIER_SCRIPT, VERIFIER_STAND_IN])
+async def test_mm_verify_gets_its_own_prompt_from_the_web_or_a_file(published, tmp_path, supplied):
+    if supplied:
+        (tmp_path / "copy").write_text(supplied)
+        released.fetch_template(str(tmp_path / "copy"))
+    else:
+        published.write_text(VERIFIER_SCRIPT)
+    async with (
+        FakeBackend("{solution} 4") as generator,
+        FakeBackend(model="lhpku20010120/MM-Verify") as verifier,
+        connect(backend=[generator.url], verifier_backend=[verifier.url]) as sherlock,
+    ):
+        await sherlock.ask(None, "Sum?", mode="verify", rounds=0)
+    assert last_text(verifier.requests[0]) == (
+        'Say "Yes" or "No".\nQ: Sum?\n{solution} 4\n\nVerification: Let\'s verify step by step.'
+    )
+
+
+@pytest.mark.parametrize("script", [None, SCRIPT, VERIFIER_SCRIPT.replace("Say", "Cry")])
+def test_mm_verify_does_not_start_without_its_prompt(published, script):
+    if script:
+        published.write_text(script)
+    with pytest.raises(SetupError, match=r"verifier template.*prompts fetch --from FILE"):
+        released.with_released_verifier(load_profile("mm-verify"))

@@ -34,3 +34,7 @@ CASES = {
     "two turns with images": ask("And this?", noise(4, 1, 2), after=_FIRST_IMAGE),
     "two images together": ask("Compare them.", noise(6, 1, 1), noise(7, 3, 1)),
 }
+
+
+def encoded_images(prompt):
+    return [image.url.partition(",")[2] for image in prompt.images]

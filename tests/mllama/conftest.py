@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.mllama.cases import CASES, TOKENS
+from tests.mllama.cases import CASES, TOKENS, encoded_images
 from tests.mllama.outside import program
 from tests.tiny_models import tiny_model
 from training.serving import install_plugin
@@ -25,7 +25,7 @@ def reference(mllama, tmp_path_factory):
     cases = {
         name: {
             "tokens": TOKENS,
-            "images": [image.url.partition(",")[2] for image in prompt.images],
+            "images": encoded_images(prompt),
             "messages": [_message(turn) for turn in prompt.turns],
         }
         for name, prompt in CASES.items()

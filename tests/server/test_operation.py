@@ -1,5 +1,8 @@
 """Keys, health, metrics, logs and spans."""
 
+import re
+from urllib.parse import urljoin
+
 import pytest
 from aiohttp import web
 from anyio import to_thread
@@ -7,6 +10,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from structlog.testing import capture_logs
 
 from sherlock_infer.app.server.telemetry.spans import Tracing
+from sherlock_infer.errors import EngineUnavailable
 from tests.engines.waiting import until
 from tests.fakes import ScriptedEngine, scripted, verdict
 from tests.server.harness import CHAT, ENDPOINTS, HELLO, IMAGE, refusal
@@ -141,3 +145,25 @@ async def test_spans_reach_a_collector_inside_the_callers_trace(serve):
     assert {span.parent_span_id for span in steps} == {request.span_id}
     assert request.trace_id.hex() == "ab" * 16
     assert "SECRET" not in str(spans)
+
+
+async def test_metrics_say_which_engine_is_down(serve):
+    verifier = ScriptedEngine(EngineUnavailable("gone"))
+    verifier.is_healthy = False
+    api = await serve(scripted(ScriptedEngine("3"), verifier))
+    await api.chat(model="sherlock-verify")
+    for engine, is_up in (("generator", True), ("verifier", False)):
+        assert await api.metric("sherlock_engine_up", engine=engine) == is_up
+        assert await api.metric("sherlock_engine_errors_total", engine=engine) == (not is_up)
+
+
+async def test_the_api_page_names_nothing_outside_the_path_that_it_is_served_under(serve):
+    api = await serve()
+    page = (await api.http.get("/docs")).text
+    links = re.findall(r"(?:href=|src=|url: )[\"']([^\"']+)", page)
+    server = (await api.http.get("/openapi.json")).json()["servers"][0]["url"]
+    assert len(links) == 4
+    for link in (*links, server):
+        mounted = urljoin(f"{api.url}/vision/docs", link)
+        assert mounted.startswith(f"{api.url}/vision/")
+        assert (await api.http.get(mounted.replace("/vision", ""))).is_success

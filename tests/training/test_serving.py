@@ -35,4 +35,5 @@ async def test_a_replica_runs_on_each_gpu_and_none_outlives_its_stage(
     started = [line.split() for line in (tmp_path / "started").read_text().splitlines()]
     assert sorted(words[1] for words in started) == ["4", "5"]
     assert ("--speculative-config" in started[0]) == (model_type != "mllama")
+    assert (serving.PLUGIN_FLAGS[1] in started[0]) == (model_type == "mllama")
     assert not any(psutil.pid_exists(int(words[0])) for words in started)

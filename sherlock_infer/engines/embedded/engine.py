@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from sherlock_infer.answers.thinking import OPENING_TAGS
 from sherlock_infer.core.question import Prompt
 from sherlock_infer.engines import CACHE_MB, Completion, EngineInfo, Sampling, Session
 from sherlock_infer.engines.embedded.decoding import decode
@@ -119,7 +120,10 @@ class EmbeddedEngine:
                 if not job.closed:
                     job.deliver(failure)
         finally:
+            served = {job.caller for job in self._running}
             self._running = []
+            with self._lock:  # The other callers go next, however many calls this one has queued.
+                self._waiting.sort(key=lambda job: job.caller in served)
 
     @torch.inference_mode()
     def _serve(self, first: _Job) -> None:
@@ -136,6 +140,10 @@ class EmbeddedEngine:
         replies = [
             Reply(job.sampling, *shared, job.deliver, job.is_closed) for job in self._running
         ]
+        cue = "" if prompt.prefill else self._tokenizer.decode(tokens[-_LONGEST_TOKEN:]).rstrip()
+        for opening in filter(cue.endswith, OPENING_TAGS):  # The template has begun the thinking.
+            for reply in replies:
+                reply.write(opening)
         decode(context, logits, replies, self._draft_tokens(prompt, tokens))
 
     def _render(self, prompt: Prompt) -> dict[str, torch.Tensor]:

@@ -29,8 +29,14 @@ def download(name: str) -> str:
     )
     with _explained(f"{name} is not a folder, and could not be downloaded"):
         with suppress(LocalEntryNotFoundError):
-            return fetch(local_files_only=True)
-        return fetch()
+            folder = Path(fetch(local_files_only=True))
+            # The hub can tell a whole folder from a part of one only if it has the list of files.
+            if (folder.parents[1] / "trees" / f"{folder.name}.json").is_file():
+                return str(folder)
+        folder = Path(fetch())  # With no network, this is whatever the cache has.
+        if not any(folder.glob("*.safetensors")):
+            raise FileNotFoundError("no safetensors weights arrived. Run this again to resume.")
+        return str(folder)
 
 
 def load_processor(source: str, profile: Profile) -> Any:

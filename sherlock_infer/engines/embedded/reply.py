@@ -6,6 +6,7 @@ from typing import Any, Literal
 import torch
 from tokenizers.decoders import DecodeStream
 
+from sherlock_infer.answers.thinking import CLOSING_TAGS, OPENING_TAGS
 from sherlock_infer.core.trace import Usage
 from sherlock_infer.engines import Completion, Sampling
 
@@ -30,6 +31,9 @@ class Reply:
         self._max_tokens = min(sampling.max_tokens, context_length - len(prompt))
         self._tokenizer = tokenizer.backend_tokenizer
         self._decoder = DecodeStream(prompt[-_DECODE_CONTEXT:], skip_special_tokens=True)
+        self._thinking_tags = {
+            self._tokenizer.token_to_id(tag): tag for tag in (*OPENING_TAGS, *CLOSING_TAGS)
+        }
         self._end_tokens = end_tokens
         self._deliver = deliver
         self._is_cancelled = is_cancelled
@@ -60,6 +64,13 @@ class Reply:
                 return held
             held += 1
 
+    def write(self, piece: str, logprob: float = 0.0) -> None:
+        self._text += piece
+        if self._sampling.logprobs:
+            self._logprobs.append((piece, logprob))
+        if piece:
+            self._deliver(piece)
+
     def _pick(self, logits: torch.Tensor) -> int:
         if self._sampling.temperature == 0:
             return int(logits.argmax())
@@ -77,15 +88,13 @@ class Reply:
         self.tokens.append(token)
         ended = token in self._end_tokens
         piece = "" if ended else self._decoder.step(self._tokenizer, token) or ""
+        piece = piece or self._thinking_tags.get(token, "")  # Skipped above if they are special.
         for stop in self._sampling.stop:
             tail = self._text[-len(stop) :]
             if (at := (tail + piece).find(stop)) >= 0:
                 piece, ended = piece[: at + len(stop) - len(tail)], True
-        self._text += piece
-        if self._sampling.logprobs:
-            self._logprobs.append((piece, float(logits[token] - logits.logsumexp(-1))))
-        if piece:
-            self._deliver(piece)
+        scored = self._sampling.logprobs
+        self.write(piece, float(logits[token] - logits.logsumexp(-1)) if scored else 0.0)
         if ended or self.room == 0:
             self._finish("stop" if ended else "length")
 

@@ -21,11 +21,15 @@ class Dialect(Enum):
     PLAIN = "plain"
 
 
+def version_number(version: str | None) -> tuple[int, int] | None:
+    number = re.match(r"(\d+)\.(\d+)", version or "")
+    return (int(number[1]), int(number[2])) if number else None
+
+
 def dialect_of(version: str | None, owner: str | None) -> Dialect:
     """From `/version`, and the model's `owned_by`, which gives away a vLLM behind a router."""
-    if version and (number := re.match(r"(\d+)\.(\d+)", version)):
-        is_current = (int(number[1]), int(number[2])) >= _FIRST_CURRENT_VLLM
-        return Dialect.VLLM if is_current else Dialect.OLD_VLLM
+    if number := version_number(version):
+        return Dialect.VLLM if number >= _FIRST_CURRENT_VLLM else Dialect.OLD_VLLM
     return Dialect.OLD_VLLM if owner == "vllm" else Dialect.PLAIN
 
 
@@ -46,7 +50,8 @@ def chat_request(
         body["seed"] = sampling.seed
     if sampling.stop:
         body["stop"] = sampling.stop
-    if sampling.logprobs:
+    # Old vLLM scores after temperature and top-p, which makes a sampled answer look too sure.
+    if sampling.logprobs and not (dialect is Dialect.OLD_VLLM and sampling.temperature):
         body["logprobs"] = True
     if dialect is not Dialect.PLAIN:
         # vLLM fills in what is omitted from the model's own config: Qwen's has a top_k of 1.

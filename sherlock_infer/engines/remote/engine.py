@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Set
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,7 +14,9 @@ import orjson
 from sherlock_infer.core.question import Prompt
 from sherlock_infer.engines import Completion, EngineInfo, Sampling, Session
 from sherlock_infer.engines.remote import discovery
+from sherlock_infer.engines.remote.adaptation import adapted, refused_field
 from sherlock_infer.engines.remote.dialects import Dialect, chat_request
+from sherlock_infer.engines.remote.isolation import alone
 from sherlock_infer.engines.remote.replies import read_reply
 from sherlock_infer.errors import (
     ContextOverflow,
@@ -24,92 +27,125 @@ from sherlock_infer.errors import (
     SherlockError,
 )
 from sherlock_infer.media.picture import Picture
+from sherlock_infer.profiles.prompts import fold_system_turns
 
 _KEEP_ALIVE_SECONDS = 3
 """vLLM closes an idle connection after 5, and a request sent just then would be lost."""
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=5, sock_read=900)
-_EXTRAS = ("logprobs", "stream_options")
-"""Fields that some plain servers refuse, and that an answer can do without."""
+_UNREPAIRED = (
+    "Backend %s may be Mllama on a vLLM that lets one request see another's image, so it gets one "
+    "call at a time, and no other client should use it. For full speed, start it with the plugin "
+    "in docker/vllm-plugin (see docs/deployment.md). If it is not that, give --trust-batching."
+)
 
 
 class RemoteEngine:
     info: EngineInfo
 
-    def __init__(self, url: str, model_name: str | None, api_key: str | None) -> None:
+    def __init__(
+        self, url: str, model_name: str | None, api_key: str | None, trust_batching: bool = False
+    ) -> None:
         self.url = url.strip().rstrip("/")
         self.model_name = model_name
+        self._api_key, self._trust_batching = (api_key or "").strip(), trust_batching
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key else None,
+            headers={"Authorization": f"Bearer {self._api_key}"} if api_key else None,
             timeout=_TIMEOUT,
         )
-        self._dialect: Dialect | None = None
-        self._refused_extras: set[str] = set()
+        self._server: discovery.Server | None = None
+        self._isolates = False
+        self._refused: set[str] = set()
         self._uploaded: WeakKeyDictionary[Session, Set[Picture]] = WeakKeyDictionary()
 
-    async def discover(self) -> None:
-        self.info, self._dialect = await discovery.discover(self._http, self.url, self.model_name)
-        self.model_name = self.info.model
+    async def discover(self) -> discovery.Server:
+        self._server = server = await discovery.discover(self._http, self.url, self.model_name)
+        self.info, self.model_name = server.info, server.info.model
+        did_isolate, self._isolates = (
+            self._isolates,
+            server.mixes_images and not self._trust_batching,
+        )
+        if self._isolates and not did_isolate:
+            logging.getLogger(__name__).warning(_UNREPAIRED, discovery.shown(self.url))
+        return server
 
     async def generate(
         self, prompt: Prompt, sampling: Sampling, session: Session
     ) -> AsyncGenerator[str | Completion, None]:
-        dialect = await self._known_dialect()
+        server = self._server or await self._rediscover()
+        if server.may_be_mllama:  # Old vLLM would print a system turn as a Python list.
+            prompt = replace(prompt, turns=tuple(fold_system_turns(list(prompt.turns))))
         uploaded = self._uploaded.get(session, frozenset())
-        omitted = set(self._refused_extras)
-        begun = False
+        refused, is_limited, begun = set(self._refused), True, False
         while True:
-            arguments = (dialect, prompt, sampling, session.caller, uploaded)
+            arguments = (server.dialect, prompt, sampling, session.caller, uploaded)
             if prompt.images:
                 body = await asyncio.to_thread(chat_request, *arguments)
             else:
                 body = chat_request(*arguments)
-            body = {field: value for field, value in body.items() if field not in omitted}
+            if not is_limited:
+                del body["max_tokens"]
+            body = adapted(body, refused, sampling.asked_for)
+            stream = self._post(body, session)
+            if self._isolates:
+                stream = alone(self.url, session.caller, stream)
             try:
-                async with aclosing(self._post(body, session)) as stream:
+                async with aclosing(stream):
                     async for item in stream:
                         begun = True
                         yield item
                 break
+            except EngineError as error:
+                # vLLM 0.36 reports an image that its cache has lost as a failure of its own.
+                is_gone = isinstance(error, EngineUnavailable) or not self._server
+                if begun or is_gone or uploaded.isdisjoint(prompt.images):
+                    raise
+                uploaded = frozenset()
             except InputError as refusal:
                 if begun:
                     raise EngineError(str(refusal)) from refusal
-                if uploaded and not isinstance(refusal, ContextOverflow):
+                is_plain, overflows = (
+                    server.dialect is Dialect.PLAIN,
+                    isinstance(refusal, ContextOverflow),
+                )
+                if overflows and is_limited:
+                    is_limited = False  # Only the server can count the prompt. It writes what fits.
+                elif overflows:
+                    raise
+                elif uploaded:
                     uploaded = frozenset()  # The server's cache has lost an image.
-                elif field := _field_to_omit(dialect, body, refusal):
-                    omitted.add(field)
+                elif is_plain and (field := refused_field(body, refusal, sampling.asked_for)):
+                    refused.add(field)
                 else:
                     raise
-        self._refused_extras |= omitted.intersection(_EXTRAS)
-        if dialect is Dialect.VLLM:
+        self._refused |= refused
+        if server.dialect is Dialect.VLLM:
             self._uploaded[session] = uploaded | set(prompt.images)
 
     async def healthy(self) -> bool:
+        """It must still serve the same model, which only its model list can tell."""
         try:
-            is_plain = await self._known_dialect() is Dialect.PLAIN
-            url = f"{self.url}/models" if is_plain else f"{discovery.root_of(self.url)}/health"
+            if (await self._rediscover()).dialect is Dialect.PLAIN:
+                return True
+            url = f"{discovery.root_of(self.url)}/health"
             async with self._http.get(url, timeout=discovery.QUICKLY) as response:
                 await response.read()
                 return response.ok
         except (aiohttp.ClientError, TimeoutError, SherlockError):
-            self._dialect = None
+            self._server = None
             return False
 
     async def aclose(self) -> None:
         await self._http.close()
 
-    async def _known_dialect(self) -> Dialect:
+    async def _rediscover(self) -> discovery.Server:
         """A server that went away is asked again, since it may be back as another version."""
-        if self._dialect is None:
-            try:
-                await self.discover()
-            except SetupError as error:
-                # It names the URL, which may hold a password: that is for operators alone.
-                logging.getLogger(__name__).warning("%s", error)
-                raise EngineUnavailable("The backend has changed since start-up.") from error
-        assert self._dialect is not None
-        return self._dialect
+        try:
+            return await self.discover()
+        except SetupError as error:
+            logging.getLogger(__name__).warning("%s", error)  # Its address is for operators alone.
+            raise EngineUnavailable("The backend has changed since start-up.") from error
 
     async def _post(
         self, body: dict[str, Any], session: Session
@@ -122,24 +158,15 @@ class RemoteEngine:
                 allow_redirects=False,
             )
         except aiohttp.ClientError as error:
-            self._dialect = None
+            self._server = None
             raise discovery.unreachable(error) from error
         try:
             # Leaving early closes the connection, which is what aborts the generation.
-            async with response, aclosing(read_reply(response)) as reply:
+            async with response, aclosing(read_reply(response, self._api_key)) as reply:
                 async for item in reply:
                     yield item
         except aiohttp.ClientError as error:
-            self._dialect = None
+            self._server = None
             raise EngineError("The connection to the backend was lost in mid-reply.") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise EngineError("The backend's reply is not an OpenAI chat stream.") from error
-
-
-def _field_to_omit(dialect: Dialect, body: dict[str, Any], refusal: InputError) -> str | None:
-    """A field without which a refused request may succeed."""
-    if isinstance(refusal, ContextOverflow):
-        # Only the server can count the prompt. Given no limit, it writes what there is room for.
-        return "max_tokens" if "max_tokens" in body else None
-    extras = [field for field in _EXTRAS if field in body and dialect is Dialect.PLAIN]
-    return max(extras, key=lambda field: field in str(refusal), default=None)
