@@ -55,7 +55,7 @@ class RepairedMllama(mllama.MllamaForConditionalGeneration):
         dtype: torch.dtype,
     ) -> tuple[torch.Tensor, list[tuple[int, int]]]:
         """Keeps every token to the images of its own request."""
-        prompts = [prompt.tolist() for prompt in input_ids.cpu().split(attn_metadata.seq_lens)]
+        prompts = [each.tolist() for each in torch.split(input_ids.cpu(), attn_metadata.seq_lens)]
         with_images = iter(num_tiles)  # It has no entry for a text-only request.
         counts = [next(with_images) if length else [] for length in attn_metadata.encoder_seq_lens]
         seen = visibility(prompts, counts, self.image_token_id, self.max_num_tiles)

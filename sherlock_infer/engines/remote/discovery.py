@@ -38,8 +38,8 @@ async def discover(http: aiohttp.ClientSession, url: str, model_name: str | None
         models = {str(model["id"]): model for model in listing["data"]}
     except (KeyError, TypeError):
         raise SetupError(
-            f"Backend {shown(url)} is not an OpenAI-compatible base URL, which usually ends in /v1: "
-            f"its /models answered {status} with no list of models."
+            f"Backend {shown(url)} is not an OpenAI-compatible base URL, which usually ends in "
+            f"/v1: its /models answered {status} with no list of models."
         ) from None
     name = model_name or (next(iter(models)) if len(models) == 1 else "")
     if name not in models:
