@@ -23,7 +23,7 @@ class Sampling:
     """The reply ends with the stop text, unless the server is one that always strips it."""
     logprobs: bool = False
     json_schema: dict[str, Any] | None = None
-    asked_for: frozenset[str] = frozenset()
+    asked_for: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
     """The fields that the user set. Another is left out if the server refuses it."""
 
 

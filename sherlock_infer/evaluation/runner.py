@@ -120,4 +120,6 @@ class _Answerer:
 def _seeded(arm: Arm, row: Row) -> Arm:
     """A seed for each question: with one for all, every question would draw the same luck."""
     seed = zlib.crc32(f"{arm.strategy.seed or 0}:{row.id}".encode())
-    return replace(arm, strategy=arm.strategy.model_copy(update={"seed": seed}))
+    given = set(arm.strategy.model_fields_set)  # A seed that is ours may be dropped for a backend.
+    fields: dict[str, Any] = dict(arm.strategy) | {"seed": seed}
+    return replace(arm, strategy=arm.strategy.model_construct(given, **fields))

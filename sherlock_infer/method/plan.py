@@ -40,6 +40,8 @@ class Plan:
     seed: int | None
     max_tokens: int
     json_schema: dict[str, Any] | None
+    asked_for: frozenset[str]
+    """The options that the user set."""
 
     @property
     def uses_second_model(self) -> bool:
@@ -89,6 +91,7 @@ def resolve(
         seed=strategy.seed,
         max_tokens=strategy.max_tokens or profile.max_tokens,
         json_schema=strategy.json_schema,
+        asked_for=frozenset(given),
     )
 
 

@@ -171,6 +171,7 @@ class Run:
             stop=(sections.CLOSE_CONCLUSION,) if plan.json_schema is None else (),
             logprobs=True,
             json_schema=plan.json_schema,
+            asked_for=plan.asked_for,
         )
 
 

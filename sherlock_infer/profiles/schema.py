@@ -102,7 +102,7 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     """A typical response, from which an engine may speculate a first attempt."""
     released_template: bool = False
     """Correct with the text that the released weights were trained on, fetched on first use."""
-    released_verifier: bool | None = None
-    """Verify with MM-Verify's text, fetched likewise. None keeps older runs' fingerprints."""
+    released_verifier: bool = False
+    """Verify with MM-Verify's text, fetched likewise."""
     templates: Templates
     auto: Policy | None = None

@@ -10,10 +10,10 @@ from huggingface_hub import constants, hf_hub_download
 
 from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.embedded import EmbeddedEngine
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
 from sherlock_infer.engines.embedded.reply import Reply
-from sherlock_infer.method.calls import complete
 from sherlock_infer.profiles import load_profile
 from tests.tiny_models import tiny_model
 

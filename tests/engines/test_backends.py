@@ -10,9 +10,9 @@ import pytest
 from sherlock_infer.connection import connect
 from sherlock_infer.core.question import Prompt, Turn
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.remote import patience
 from sherlock_infer.errors import EngineUnavailable, InputError, RateLimited, SherlockError
-from sherlock_infer.method.calls import complete
 from tests.engines.test_remote import SCORED, about, served
 from tests.fake_backend import Answer, FakeBackend
 from tests.server.harness import refusal, running

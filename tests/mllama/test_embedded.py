@@ -5,11 +5,11 @@ import torch
 from accelerate import PartialState
 
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.embedded import open_embedded
 from sherlock_infer.engines.embedded.loading import load_model, load_processor
 from sherlock_infer.engines.embedded.rendering import render
 from sherlock_infer.engines.embedded.reply import Reply
-from sherlock_infer.method.calls import complete
 from sherlock_infer.profiles import load_profile
 from tests.mllama.cases import CASES, TOKENS
 from training.optimise.policy import load_policy

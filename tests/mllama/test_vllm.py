@@ -9,8 +9,8 @@ import torch
 
 from sherlock_infer import connect
 from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.remote.dialects import Dialect, chat_request
-from sherlock_infer.method.calls import complete
 from tests.mllama.cases import CASES, TOKENS
 from tests.mllama.outside import DidNotStart, vllm_serving
 from training.serving import PLUGIN_FLAGS
