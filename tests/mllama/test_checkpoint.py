@@ -34,7 +34,7 @@ async def test_it_answers_in_each_main_mode_as_the_embedded_engine_does(
                 served = (await http.post(f"/v1/sherlock/{mode}", json=body)).json()
                 expected = await embedded.ask(image.pixels, example.question, mode=mode, **options)
                 texts = [attempt["text"] for attempt in served["attempts"]]
-                print(mode, served["stop_reason"], texts)
+                assert (served["attempts"][0]["review"] is not None) == (mode == "verify")
                 assert served["stop_reason"] != "engine_error"
                 assert "<SUMMARY>" in texts[0]
                 assert texts == [attempt.text for attempt in expected.attempts]

@@ -35,5 +35,4 @@ def test_a_mixed_batch_has_the_logits_of_transformers_4_45_only_with_the_plugin(
     )
     for name, logits in json.loads((tmp_path / "out").read_text()).items():
         error = (torch.tensor(logits) - torch.tensor(reference[name]["logits"][0])).abs().max()
-        print(f"{name}: {error:.1e}")
         assert (error < 1e-3) == (is_repaired or not CASES[name].images), name
