@@ -49,7 +49,8 @@ async def serve(checkpoint: Path, settings: Settings, vllm: str | None) -> Async
             if model_type(str(checkpoint)) == "mllama":
                 command += [*_MLLAMA_FLAGS, *PLUGIN_FLAGS]
                 folder = Path(stack.enter_context(TemporaryDirectory()))
-                shared["PYTHONPATH"] = str(install_plugin(folder))
+                paths = [str(install_plugin(folder)), os.environ.get("PYTHONPATH", "")]
+                shared["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
             else:
                 profile = load_profile(checkpoint / PROFILE_FILE)
                 command += serve_arguments(
