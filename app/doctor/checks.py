@@ -13,7 +13,9 @@ from sherlock_infer.app.doctor.probes import QUESTION, Probe, draw
 from sherlock_infer.core.strategy import MODES
 
 _NUMBERS = (472, 815, 936)
-_SUM = "What is 2 + 2?"
+_SENTENCE = "The old ferry leaves at dawn and carries apples, letters and bicycles to the islands"
+_GREEDY_AND_SAMPLED = ({"temperature": 0}, {"temperature": 0.5, "top_p": 0.1})
+"""The sampling is so narrow that luck cannot fail it."""
 _HANG_UPS = 'sherlock_errors_total{code="client_disconnected"}'
 _PROXY = "Turn off response buffering in any proxy, and let it pass a client's hang-up on."
 
@@ -152,17 +154,15 @@ class _Exam:
         """Text-only requests go in between, which is what shifts an unrepaired Mllama's masks."""
         if not self.reads_images:
             raise _Skipped("The model must read images one at a time first.")
+        copies_alone = _SENTENCE in await self._copy(temperature=0)
         probes, calls = self.probes * 4, []
-        for index, probe in enumerate(probes):
-            if index % 3 == 0:
-                calls.append(self.gateway.ask("direct", question=_SUM, max_tokens=16))
-            sampled = {"temperature": 0.5, "top_p": 0.3}  # So narrow that luck cannot fail it.
-            calls.append(self._read(probe, **(sampled if index % 2 else {"temperature": 0})))
-        replies = await asyncio.gather(*calls, return_exceptions=True)
-        for reply in replies:
-            if isinstance(reply, BaseException):
-                raise reply
-        answers = [reply for reply in replies if isinstance(reply, str)]
+        for index in range(0, len(probes), 2):
+            calls.append(self._copy(**_GREEDY_AND_SAMPLED[index // 2 % 2]))
+            for probe, sampling in zip(probes[index:], _GREEDY_AND_SAMPLED, strict=False):
+                calls.append(self._read(probe, **sampling))
+        tasks = [asyncio.create_task(call) for call in calls]
+        await asyncio.gather(*tasks, return_exceptions=True)
+        answers = [task.result() for index, task in enumerate(tasks) if index % 3]
         for probe, answer in zip(probes, answers, strict=True):
             if any(other.is_in(answer) for other in self.probes if other is not probe):
                 raise Fault(
@@ -170,14 +170,26 @@ class _Exam:
                     "Images cross between requests: stop serving. For Mllama, use the plugin in "
                     "docker/vllm-plugin, and leave --trust-batching off. Check any cache between.",
                 )
-        for probe, answer in zip(probes, answers, strict=True):
-            if not probe.is_in(answer):
-                raise Fault(
-                    f"It read {probe.number} alone, but in a crowd answered {answer!r:.80}.",
-                    "Replies are garbled under load. Start vLLM without --speculative-config, and "
-                    "for Mllama with the plugin in docker/vllm-plugin.",
-                )
-        return f"{len(calls)} requests at once, sampled and greedy, each got its own answer."
+        garbled = [
+            text for probe, text in zip(probes, answers, strict=True) if not probe.is_in(text)
+        ]
+        copies = [task.result() for task in tasks[::3]]
+        garbled += [text for text in copies if copies_alone and _SENTENCE not in text]
+        if garbled:
+            raise Fault(
+                f"{len(garbled)} were right alone but wrong in a crowd: {garbled[0]!r:.120}",
+                "Replies are garbled under load. Start vLLM without --speculative-config, and for "
+                "Mllama with the plugin in docker/vllm-plugin.",
+            )
+        caveat = "" if copies_alone else " The model copies no text, so speculation went untested."
+        return (
+            f"{len(calls)} requests at once, sampled and greedy, each got its own answer.{caveat}"
+        )
+
+    async def _copy(self, **options: Any) -> str:
+        """Speculation guesses from the prompt, so only a reply that copies it can show a fault."""
+        question = f"Repeat this sentence exactly: {_SENTENCE}."
+        return str((await self.gateway.ask("direct", question=question, **options))["text"])
 
     async def _read(self, probe: Probe, **options: Any) -> str:
         result = await self.gateway.ask("direct", image=probe.image, question=QUESTION, **options)

@@ -40,6 +40,8 @@ def shown(body):
 def sound(body):
     if "Is the answer correct" in last_text(body):
         return verdict("Yes" if shown(body) in last_text(body) else "No")
+    if last_text(body).startswith("Repeat"):
+        return Answer(last_text(body), delay=0.01)
     return Answer(shown(body) or "word " * (500 if "story" in last_text(body) else 2), delay=0.05)
 
 
@@ -51,9 +53,9 @@ def gullible(body):
     return verdict("Yes") if "Is the answer correct" in last_text(body) else sound(body)
 
 
-def in_a_crowd(fault):
+def in_a_crowd(fault, with_image=True):
     def reply(body):
-        is_crowded = reply.backend.stats["active"] and shown(body)
+        is_crowded = reply.backend.stats["active"] and bool(shown(body)) == with_image
         return (
             Answer(fault(body), delay=0.05) if is_crowded and body["temperature"] else sound(body)
         )
@@ -98,6 +100,7 @@ async def test_a_sound_deployment_passes_every_check():
         (gullible, "verifier", "--verifier-profile"),
         (in_a_crowd(lambda _: "815"), "isolation", "Images cross between requests"),
         (in_a_crowd(lambda _: "the the ,,"), "isolation", "--speculative-config"),
+        (in_a_crowd(lambda _: "The oldny", with_image=False), "isolation", "--speculative-config"),
     ],
 )
 async def test_a_fault_fails_its_check_and_comes_with_advice(reply, check, advice):
