@@ -14,7 +14,10 @@ from sherlock_infer.core.strategy import MODES
 
 _NUMBERS = (472, 815, 936)
 _SENTENCE = "The old ferry leaves at dawn and carries apples, letters and bicycles to the islands"
-_GREEDY_AND_SAMPLED = ({"temperature": 0}, {"temperature": 0.5, "top_p": 0.1})
+_GREEDY_AND_SAMPLED: list[dict[str, float]] = [
+    {"temperature": 0},
+    {"temperature": 0.5, "top_p": 0.1},
+]
 """The sampling is so narrow that luck cannot fail it."""
 _HANG_UPS = 'sherlock_errors_total{code="client_disconnected"}'
 _PROXY = "Turn off response buffering in any proxy, and let it pass a client's hang-up on."

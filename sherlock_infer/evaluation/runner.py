@@ -122,4 +122,4 @@ def _seeded(arm: Arm, row: Row) -> Arm:
     seed = zlib.crc32(f"{arm.strategy.seed or 0}:{row.id}".encode())
     given = set(arm.strategy.model_fields_set)  # A seed that is ours may be dropped for a backend.
     fields: dict[str, Any] = dict(arm.strategy) | {"seed": seed}
-    return replace(arm, strategy=arm.strategy.model_construct(given, **fields))
+    return replace(arm, strategy=Strategy.model_construct(_fields_set=given, **fields))
