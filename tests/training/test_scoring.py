@@ -76,7 +76,9 @@ async def test_training_prompts_have_the_token_ids_that_the_engine_reads(
     async with connect(model=str(tiny(name)), profile=str(profile)) as sherlock:
         await sherlock.run(question, Strategy(mode="direct", max_tokens=1))
         with_draft = Question(question.text, question.images, draft=BAD)
-        await sherlock.run(with_draft, Strategy(mode="correct", rounds=1, max_tokens=1))
+        await sherlock.run(
+            with_draft, Strategy(mode="correct", rounds=1, max_tokens=1, select="last")
+        )
     assert [row.given for row in encoder(tiny(name), tmp_path)[0](made).rows] == served
 
 

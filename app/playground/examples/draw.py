@@ -49,8 +49,9 @@ def invoice() -> None:
     figure = plt.figure(figsize=(8.27, 11.69), dpi=200)
 
     def row(top: float, left: str, right: str = "", **style: Any) -> None:
-        figure.text(0.1, top, left, **{"size": 7.5} | style)
-        figure.text(0.9, top, right, ha="right", **{"size": 7.5} | style)
+        style.setdefault("size", 7.5)
+        figure.text(0.1, top, left, **style)
+        figure.text(0.9, top, right, ha="right", **style)
 
     items = [("Chain, 11-speed", 38.90), ("Brake pads, 2 pairs", 26.80), ("Tyre, 700 x 32", 54.35)]
     items += [("Inner tube", 8.65), ("Labour, 1.5 hours", 97.50)]

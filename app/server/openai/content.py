@@ -30,15 +30,14 @@ _THINKING_TAG = re.compile("|".join(map(re.escape, thinking.OPENING_TAGS + think
 
 class Splitter:
     """`is_plain` says that the first attempt will be the answer, unless it has sections or thinks.
-    It then goes live, `wait` seconds after its first text."""
+    It then goes live, once `wait` seconds have passed."""
 
     def __init__(
         self, is_plain: bool, wait: float, max_tokens: int | None, stop: Sequence[str]
     ) -> None:
         self.finish_reason: Literal["stop", "length"] = "stop"
         self._max_tokens = max_tokens
-        self._wait = wait
-        self._live_from: float | None = None
+        self._live_from = time.monotonic() + wait
         self._live: bool | None = None if is_plain else False
         self._opening: list[str] = []
         self._held = ""
@@ -63,7 +62,6 @@ class Splitter:
         if self._live:
             return [self._content(event.text)]
         self._opening.append(event.text)
-        self._live_from = self._live_from or time.monotonic() + self._wait
         if time.monotonic() < self._live_from:
             return []
         opening = "".join(self._opening).lstrip()

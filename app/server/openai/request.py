@@ -30,7 +30,7 @@ _REFUSED: Refusals = {
 }
 _LEAST_TOP_P = 1e-6
 _FIRST_REPLY_WAIT = 0.1
-"""Seconds. A reply that arrives in one burst can then still show that it began with thinking."""
+"""Seconds. A reply that arrives at once can then still show that it began with thinking."""
 
 
 class OutputFormat(BaseModel):
