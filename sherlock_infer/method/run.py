@@ -66,7 +66,8 @@ class Run:
         asked_afresh = any(each.fresh for each in self.attempts)
         if shows_evidence and not (self.plan.trained or has_critique or asked_afresh):
             # An untrained model copies a draft that it is shown, even against the evidence.
-            attempt.fresh, prompt = True, replace(self._evidence_prompt(), guess=draft.text)
+            guess = f"{draft.text}\n{self._evidence}"
+            attempt.fresh, prompt = True, replace(self._evidence_prompt(), guess=guess)
         else:
             evidence = self._evidence if shows_evidence else ""
             prompt = prompts.correction_prompt(

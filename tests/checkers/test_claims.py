@@ -152,6 +152,13 @@ def test_a_long_transcript_keeps_the_rows_around_the_doubt():
     assert PrintedText(lines).transcript([lines[50]], 21) == "row 49\nrow 50\nrow 51"
 
 
+def test_a_near_miss_is_shown_with_its_neighbours_and_the_label():
+    filler = [f"Some other words on row {letter}" for letter in "abcdefghij"]
+    lines = ScriptedReader("Tea 18.60", *filler, "Amount due 24.10").lines
+    evidence = judge(claims_in("18.80", "What is due?"), lines, "What is due?").evidence
+    assert "Tea 18.60" in evidence and "due 24.10" in evidence and filler[5] not in evidence
+
+
 PIECES = [*'019 .,/:-"%{}[]\n²٣', "Mar", "RM", "Aa", "1,000", "answer is ", '{"a":', "é"]
 texts = st.text(max_size=30) | st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sherlock_infer.checkers import Report
+from sherlock_infer.checkers.text import cues
 from sherlock_infer.checkers.text.absence import is_suspect
 from sherlock_infer.checkers.text.claims import Claim, claims_in
 from sherlock_infer.checkers.text.ocr import TextReader
@@ -16,7 +17,8 @@ from sherlock_infer.core.question import Question
 from sherlock_infer.core.trace import Attempt, Finding, Region, Verdict
 from sherlock_infer.engines import Session
 
-_MOST_REGIONS = 8
+_MOST_REGIONS, _MOST_LABELS = 8, 3
+_FOCUS_CHARACTERS = 120
 EVIDENCE_CHARACTERS = 2400
 
 
@@ -41,9 +43,15 @@ class TextChecker:
 def judge(claims: list[Claim], lines: list[Region], question: str) -> Report:
     printed = PrintedText(lines)
     findings = [_finding(claim, printed, question) for claim in claims]
-    doubted_first = sorted(findings, key=lambda finding: finding.verdict != "no")
-    near = [region for finding in doubted_first for region in finding.regions]
-    return Report(findings, evidence=printed.transcript(near, EVIDENCE_CHARACTERS))
+    near_misses = [each.regions for each in findings if each.verdict == "no"]
+    if near_misses and all(near_misses) and len(claims) <= 2:
+        # A few rows repair a misreading more often than the whole text does, and cost less.
+        around = [regions[0] for regions in near_misses]
+        if claims[0].kind == "number":  # Another figure may be as near, so its label counts too.
+            around += [line for line in lines if cues.labels(line.text, question)][:_MOST_LABELS]
+        return Report(findings, evidence=printed.transcript(around, _FOCUS_CHARACTERS))
+    found = [region for finding in findings for region in finding.regions]
+    return Report(findings, evidence=printed.transcript(found[:1], EVIDENCE_CHARACTERS))
 
 
 def _finding(claim: Claim, printed: PrintedText, question: str) -> Finding:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from itertools import combinations
 
-from sherlock_infer.answers.notation import words
 from sherlock_infer.checkers.text import cues
 from sherlock_infer.checkers.text.claims import Claim
 from sherlock_infer.checkers.text.figures import DATE, NUMBER, TIME, values
@@ -32,7 +31,7 @@ def is_suspect(claim: Claim, question: str, lines: list[str], has_near_miss: boo
     if claim.kind in ("date", "time"):
         return has_near_miss or bool((DATE if claim.kind == "date" else TIME).search(text))
     is_asked_for = cues.asks_for_words(asked) or cues.ASKS_FOR_CODE.search(asked)
-    is_labelled = cues.subjects(asked) & {word.removesuffix("s") for word in words(text)}
+    is_labelled = cues.labels(text, asked)
     is_like_others = not claim.field and any(
         re.search(shape, claim.text) and re.search(shape, text) for shape in _SHAPES
     )

@@ -52,9 +52,10 @@ def asks_for_words(question: str) -> bool:
     return bool(_ASKS_TO_READ.search(question)) and not _ASKS_ABOUT_TEXT.search(question)
 
 
-def subjects(question: str) -> set[str]:
-    """The words that may label the answer in the image."""
-    return {word.removesuffix("s") for word in words(question) if len(word) > 2} - _COMMON
+def labels(text: str, question: str) -> bool:
+    """Whether the text has a word of the question that may label its answer."""
+    asked = {word.removesuffix("s") for word in words(question) if word not in _COMMON}
+    return any(len(word) > 2 and word.removesuffix("s") in asked for word in words(text))
 
 
 def field_name(pointer: str) -> str:

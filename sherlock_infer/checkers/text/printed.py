@@ -12,6 +12,7 @@ from sherlock_infer.checkers.text.figures import has_date, has_number, has_time
 from sherlock_infer.core.trace import Region
 
 _LOOK_ALIKES = str.maketrans("oil", "011")
+_LONGEST_ROW = 1000
 _NEAR = 70
 """Similarity, out of 100, from which other text may be what the answer misread."""
 
@@ -35,17 +36,18 @@ class PrintedText:
             row.sort(key=lambda line: line.box[0])
         self.lines = [line for row in self.rows for line in row]
 
-    def transcript(self, near: Sequence[Region], most_characters: int) -> str:
-        """If there is too much text, the rows around the first of `near` are kept."""
+    def transcript(self, around: Sequence[Region], most_characters: int) -> str:
+        """The rows nearest to each of `around`, or to the top, with that much room for each."""
         texts = [" ".join(line.text for line in row) for row in self.rows]
-        centre = next((at for at, row in enumerate(self.rows) if near and near[0] in row), 0)
-        kept: list[int] = []
-        room = most_characters
-        for at in sorted(range(len(texts)), key=lambda at: abs(at - centre)):
-            if (room := room - len(texts[at]) - 1) < 0 and kept:
-                break
-            kept.append(at)
-        return "\n".join(texts[at][:most_characters] for at in sorted(kept))
+        centres = [at for at, row in enumerate(self.rows) if any(each in row for each in around)]
+        kept: set[int] = set()
+        for centre in centres or [0]:
+            room = most_characters
+            for at in sorted(range(len(texts)), key=lambda at: abs(at - centre)):
+                if (room := room - len(texts[at]) - 1) < 0 and at != centre:
+                    break
+                kept.add(at)
+        return "\n".join(texts[at][:_LONGEST_ROW] for at in sorted(kept))
 
     def find(self, claim: Claim) -> Match | None:
         """Where the claim is printed, or else the text that is most like it."""
