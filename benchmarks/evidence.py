@@ -51,27 +51,27 @@ class Result(BaseModel):
     trace: Trace
 
 
-class Sides:
-    def __init__(self, sherlock: Sherlock, reader: TextReader) -> None:
-        self._sherlock, self._reader = sherlock, reader
-
-    async def answer(self, question: Question, caller: str) -> dict[str, tuple[Trace, float]]:
-        """The image is encoded once, by `direct`, and each side is charged for it."""
-        sherlock = self._sherlock
-        direct = await sherlock.run(question, _DIRECT, session=Session(caller))
-        auto = await sherlock.run(question, Strategy(), session=Session(caller))
-        encoding = direct.seconds - auto.attempts[0].seconds
-        started = time.perf_counter()
-        lines = await self._reader.read(question.images[0], caller)
-        if transcript := PrintedText(lines).transcript([], EVIDENCE_CHARACTERS):
-            prompt = evidence_prompt(sherlock.generator.profile, question, transcript)
-            question = replace(question, text=prompt.turns[-1].text)
-        always = await sherlock.run(question, _DIRECT, session=Session(caller))
-        return {
-            "direct": (direct, direct.seconds),
-            "auto": (auto, auto.seconds + encoding),
-            "always": (always, time.perf_counter() - started + encoding),
-        }
+async def _sides(
+    sherlock: Sherlock, reader: TextReader, question: Question, *, shares_image: bool
+) -> dict[str, tuple[Trace, float]]:
+    """`direct` encodes the image, and the sides that reuse it are charged for that. Where other
+    questions share the image, `always` has a cache of its own, which keeps its transcript too."""
+    common, own = Session("common"), Session("always")
+    direct = await sherlock.run(question, _DIRECT, session=common)
+    started = time.perf_counter()
+    lines, with_text = await reader.read(question.images[0], own.caller), question
+    if transcript := PrintedText(lines).transcript([], EVIDENCE_CHARACTERS):
+        prompt = evidence_prompt(sherlock.generator.profile, question, transcript)
+        with_text = replace(question, text=prompt.turns[-1].text)
+    always = await sherlock.run(with_text, _DIRECT, session=own if shares_image else common)
+    seconds = time.perf_counter() - started
+    auto = await sherlock.run(question, Strategy(), session=common)
+    encoding = direct.seconds - auto.attempts[0].seconds
+    return {
+        "direct": (direct, direct.seconds),
+        "auto": (auto, auto.seconds + encoding),
+        "always": (always, seconds + (0 if shares_image else encoding)),
+    }
 
 
 async def compare(sherlock: Sherlock, rules: Benchmark, rows: list[Row], out: Path) -> None:
@@ -92,7 +92,8 @@ async def compare(sherlock: Sherlock, rules: Benchmark, rows: list[Row], out: Pa
                 trace = await sherlock.run(question, _DIRECT, session=Session("timed"))
                 answers = {"2048": (trace, trace.seconds)}
             else:
-                answers = await Sides(sherlock, reader).answer(question, "timed")
+                shares_image = sum(each.images == row.images for each in rows) > 1
+                answers = await _sides(sherlock, reader, question, shares_image=shares_image)
             for side, (trace, seconds) in answers.items():
                 right = bool(rules.is_right(row, trace.answer))
                 journal.append(
