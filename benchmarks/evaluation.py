@@ -11,8 +11,17 @@ from pathlib import Path
 _ROOT = Path(__file__).parents[1]
 _COMMAND = Path(sys.executable).with_name("sherlock-infer")
 _RUNS = {
-    "batch": ["batch", "rows.jsonl", "out.jsonl", "--mode", "correct"],
-    "eval": ["eval", "rows.jsonl", "--modes", "direct,correct", "--out", "report"],
+    "batch": ["batch", "rows.jsonl", "out.jsonl", "--mode", "correct", "--checkers", "none"],
+    "eval": [
+        "eval",
+        "rows.jsonl",
+        "--modes",
+        "direct,correct",
+        "--out",
+        "report",
+        "--checkers",
+        "none",
+    ],
 }
 
 

@@ -60,7 +60,12 @@ def main(argv: list[str]) -> None:
 
 async def _compare(args: argparse.Namespace) -> None:
     strategy = Strategy(
-        mode="correct", rounds=ROUNDS, temperature=0, max_tokens=MAX_TOKENS, select=args.select
+        mode="correct",
+        rounds=ROUNDS,
+        temperature=0,
+        max_tokens=MAX_TOKENS,
+        select=args.select,
+        checkers=[],
     )
     every_round = strategy.model_copy(update={"early_stop": "off"})
     charts = partial(workloads.charts, args.data)

@@ -57,7 +57,6 @@ async def _compare(args: argparse.Namespace) -> None:
         sides: dict[str, Side] = {
             "greedy `direct`": partial(_ours, sherlock, Strategy(mode="direct", temperature=0)),
             "`vote`": partial(_ours, sherlock, Strategy(mode="vote", samples=_SAMPLES)),
-            "`auto`": partial(_ours, sherlock, Strategy(mode="auto")),
             "its_hub": partial(_its_hub, sherlock, args.backend, args.api_key),
         }
         totals = {name: Totals() for name in sides}

@@ -17,7 +17,10 @@ from sherlock_infer.connection import DEFAULT_MODEL
 Result = TypeVar("Result")
 
 _DIRECT = Strategy(mode="direct", temperature=0, max_tokens=workloads.MAX_TOKENS)
-_CORRECT = _DIRECT.model_copy(update={"mode": "correct", "rounds": workloads.ROUNDS})
+# With no checker, so that it makes the same calls as the loop that it is compared with.
+_CORRECT = _DIRECT.model_copy(
+    update={"mode": "correct", "rounds": workloads.ROUNDS, "checkers": []}
+)
 _VOTE = Strategy(mode="vote", seed=0, max_tokens=workloads.MAX_TOKENS)
 
 
