@@ -21,12 +21,14 @@ async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
     chosen = choose(run.attempts, plan, question, run.second_opinion)
     if run.index(chosen) is None:
         run.add(chosen)
-    policy, seen = run.generator.profile.auto, signals(chosen, everything, question)
+    policy = run.generator.profile.auto
     weights = policy.confidence if policy else None
+    seen = signals(chosen, everything, question) if weights else None
+    has_voted = any(each.kind == "sample" for each in run.attempts)
     usages = [step.usage for each in everything for step in (each, each.review) if step]
     votes = [
         Votes(answer=group[0].answer, votes=len(group), attempts=list(map(run.index, group)))
-        for group in (tally(run.attempts, plan, question) if plan.samples else [])
+        for group in (tally(run.attempts, plan, question) if has_voted else [])
     ]
     return Trace(
         id=f"sherlock-{run.session.id}",
@@ -40,7 +42,7 @@ async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
         stop_reason=reason,
         verified=chosen.passed,
         confidence=confidence(weights, seen) if weights and seen else None,
-        tally=votes if any(each.kind == "sample" for each in run.attempts) else None,
+        tally=votes if has_voted else None,
         images=[ImageSizes(size=each.size, seen=each.seen) for each in run.question.all_images],
         attempts=run.attempts,
         second_opinion=run.second_opinion,

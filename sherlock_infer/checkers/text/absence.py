@@ -35,8 +35,8 @@ def is_suspect(claim: Claim, question: str, lines: list[str], has_near_miss: boo
     is_like_others = not claim.field and any(
         re.search(shape, claim.text) and re.search(shape, text) for shape in _SHAPES
     )
-    has_reason = has_near_miss or is_asked_for or is_labelled or is_like_others
-    return bool(has_reason) and bool(has_near_miss or re.search(r"[\d@]", text))
+    has_reason = is_asked_for or is_labelled or is_like_others
+    return has_near_miss or bool(has_reason and re.search(r"[\d@]", text))
 
 
 def _follows_from(number: str, text: str) -> bool:

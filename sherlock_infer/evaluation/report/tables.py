@@ -19,10 +19,14 @@ class Table:
 
 def run_tables(summary: Summary) -> list[Table]:
     modes = summary["modes"]
-    tables = [_accuracy(modes), _cost(modes), _rounds(modes), _verifier(modes), _categories(modes)]
-    tables[3:3] = [
+    tables = [
+        _accuracy(modes),
+        _cost(modes),
+        _rounds(modes),
         _breakdown(modes, "outcomes", "outcome", "What the results said of themselves."),
         _breakdown(modes, "checkers", "finding", "Of every attempt that was checked."),
+        _verifier(modes),
+        _categories(modes),
     ]
     return [table for table in [*tables, _fragility(summary["fragility"])] if table.rows]
 
