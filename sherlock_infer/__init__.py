@@ -8,8 +8,8 @@ from sherlock_infer.connection import EngineOptions, connect
 from sherlock_infer.core.events import Event
 from sherlock_infer.core.question import Question, Turn
 from sherlock_infer.core.strategy import Strategy
-from sherlock_infer.core.trace import Attempt, Finding, Region, Review, Trace
-from sherlock_infer.errors import EngineError, InputError, SetupError, SherlockError
+from sherlock_infer.core.trace import Attempt, FieldResult, Finding, Region, Review, Trace
+from sherlock_infer.errors import EngineError, InputError, SchemaMismatch, SetupError, SherlockError
 from sherlock_infer.media.loading import ImageSource
 from sherlock_infer.sherlock import Sherlock
 
@@ -18,11 +18,13 @@ __all__ = [
     "EngineError",
     "EngineOptions",
     "Event",
+    "FieldResult",
     "Finding",
     "InputError",
     "Question",
     "Region",
     "Review",
+    "SchemaMismatch",
     "SetupError",
     "Sherlock",
     "SherlockError",

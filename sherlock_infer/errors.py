@@ -55,6 +55,13 @@ class RateLimited(EngineUnavailable):
     code = "rate_limit_exceeded"
 
 
+class SchemaMismatch(SherlockError):
+    """No attempt fits the JSON schema. `text` is what the model wrote last."""
+
+    code = "schema_mismatch"
+    text = ""
+
+
 class DeadlineExceeded(SherlockError):
     """Time ran out before any attempt finished."""
 

@@ -138,12 +138,6 @@ class Sherlock:
         """The plan, or the `InputError` for whatever can be refused before a model is called."""
         check_strategy(strategy, self.limits, self.checker_names)
         check_question(question, strategy)
-        if strategy.json_schema is not None and not self.generator.engine.info.enforces_json:
-            raise InputError(
-                "response_format (json_schema) is not supported: this engine cannot enforce it.",
-                code="unsupported_parameter",
-                param="response_format",
-            )
         images, has_draft = len(question.all_images), question.draft is not None
         self.limits.check("images", images)
         plan = self.plan(strategy, has_images=bool(images), has_draft=has_draft)

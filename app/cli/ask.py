@@ -23,7 +23,7 @@ _INTERRUPTED = 130
 
 
 @expand("engine", EngineOptions, "Engine")
-@expand("strategy", Strategy, "Strategy", omit={"json_schema"})
+@expand("strategy", Strategy, "Strategy")
 def ask(
     *,
     images: Annotated[

@@ -21,7 +21,7 @@ _FAILURES_SHOWN = 5
 
 
 @expand("engine", EngineOptions, "Engine")
-@expand("strategy", Strategy, "Strategy", omit={"json_schema"})
+@expand("strategy", Strategy, "Strategy")
 def batch(
     source: Annotated[
         Path,

@@ -37,7 +37,7 @@ class EvalOptions(BaseModel):
 
 
 @expand("engine", EngineOptions, "Engine")
-@expand("options", Options, "Every mode", omit={"json_schema"})
+@expand("options", Options, "Every mode")
 @expand("settings", EvalOptions, "Evaluation")
 def evaluate(
     data: Annotated[

@@ -2,17 +2,22 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from sherlock_infer.checkers.custom import imported
 from sherlock_infer.core.validation import explained
 from sherlock_infer.errors import InputError
 
 Command = Callable[..., None]
+
+_SCHEMA_HELP = "A JSON schema that the answer must follow, or a Pydantic class as module:Name."
 
 
 def expand(
@@ -52,12 +57,13 @@ def _option(name: str, field: FieldInfo, panel: str) -> inspect.Parameter:
     option = typer.Option(
         _flag(name),
         envvar=f"SHERLOCK_{name.upper()}",
-        help=field.description,
+        help=_SCHEMA_HELP if name == "json_schema" else field.description,
+        metavar="FILE" if name == "json_schema" else None,
         rich_help_panel=panel,
         show_default=str(field.default) if field.default else False,
     )
     # None stands for "not given", so that the model can tell a default from a choice.
-    kind = list[str] if _repeats(field) else field.annotation
+    kind = list[str] if _repeats(field) else str if name == "json_schema" else field.annotation
     annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
@@ -69,5 +75,22 @@ def _build(model: type[BaseModel], given: dict[str, Any]) -> BaseModel:
     for name, value in values.items():
         if _repeats(model.model_fields[name]):
             values[name] = [item for entry in value for item in entry.split(",") if item]
+    if "json_schema" in values:
+        values["json_schema"] = _read_schema(values["json_schema"])
     with explained(InputError, name_of=_flag):
         return model(**values)
+
+
+def _read_schema(source: str) -> Any:
+    is_inline = source.lstrip().startswith("{")
+    try:
+        if not is_inline and ":" in source and not Path(source).exists():
+            return imported(source, "--json-schema")
+        schema = json.loads(source if is_inline else Path(source).read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        cause = getattr(error, "strerror", None) or f"it is not JSON ({error})"
+        raise InputError(f"--json-schema {source[:200]}: {cause}.") from None
+    for wrapper in ("json_schema", "schema"):  # As it is written in OpenAI's `response_format`.
+        if isinstance(schema, dict) and isinstance(schema.get(wrapper), dict):
+            schema = schema[wrapper]
+    return schema

@@ -17,6 +17,7 @@ _STATUS_OF_CODE = {
     "method_not_allowed": 405,
     "request_timeout": 408,
     "request_too_large": 413,
+    "schema_mismatch": 422,
     "rate_limit_exceeded": 429,
     "client_disconnected": 499,
     "engine_unavailable": 503,

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import orjson
 from pydantic import Field
 
 from sherlock_infer.app.server.messages import RawTurn
 from sherlock_infer.core.events import Event
 from sherlock_infer.core.strategy import Mode, Options, Strategy
 from sherlock_infer.core.trace import Trace
+from sherlock_infer.core.validation import explained
 from sherlock_infer.errors import InputError, SherlockError
 
 _MOST_TOKENS = 2**24
@@ -33,13 +33,10 @@ class RequestOptions(Options, frozen=True):
 
 def strategy_of(mode: Mode, fields: dict[str, Any]) -> Strategy:
     """JSON's integers have no bound, but those that go on to a backend must have."""
-    try:
-        orjson.dumps(fields.get("json_schema"))
-    except orjson.JSONEncodeError as error:
-        raise InputError(f"The JSON schema cannot be used: {error}.") from None
     if "max_tokens" in fields:
         fields = fields | {"max_tokens": min(fields["max_tokens"], _MOST_TOKENS)}
-    return Strategy(mode=mode, **fields)
+    with explained(InputError):
+        return Strategy(mode=mode, **fields)
 
 
 class Writer(Protocol):

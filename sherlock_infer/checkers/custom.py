@@ -56,7 +56,7 @@ def load_checkers(sources: list[str | CheckFunction]) -> dict[str, CustomChecker
     """Each is a function, or `module:name`, which is also looked for in the current folder."""
     checkers: dict[str, CustomChecker] = {}
     for source in sources:
-        function = _imported(source) if isinstance(source, str) else source
+        function = imported(source, "--checker") if isinstance(source, str) else source
         name = getattr(function, "__name__", type(function).__name__)
         name = source.rpartition(":")[2] if isinstance(source, str) else name
         name = f"checker_{len(checkers) + 1}" if name == "<lambda>" else name
@@ -77,12 +77,12 @@ def load_checkers(sources: list[str | CheckFunction]) -> dict[str, CustomChecker
     return checkers
 
 
-def _imported(source: str) -> Any:
+def imported(source: str, option: str) -> Any:
     if ":" not in source:
-        raise SetupError(f"--checker {source}: write it as module:name, such as checks:adds_up.")
+        raise SetupError(f"{option} {source}: write it as module:name, such as checks:adds_up.")
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)  # Last, so that no file there can stand in for a library.
     try:
         return resolve_name(source.replace(".py:", ":").replace("/", ".").lstrip("."))
     except Exception as error:  # Importing runs the user's code.
-        raise SetupError(f"--checker {source}: {type(error).__name__}: {error}") from error
+        raise SetupError(f"{option} {source}: {type(error).__name__}: {error}") from error

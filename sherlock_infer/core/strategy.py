@@ -1,9 +1,11 @@
 """How to answer: the same frozen settings in HTTP, the command line, Python and training."""
 
 import re
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, ValidatorFunctionWrapHandler, field_validator
+
+from sherlock_infer.schemas.accepting import ClassSchema, Schema, accept
 
 Mode = Literal["direct", "correct", "verify", "critique", "vote", "auto"]
 EarlyStop = Literal["exact", "answer", "off"]
@@ -37,9 +39,19 @@ class Options(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         description="Checkers to run in place of the mode's own: text, verifier, or one of "
         "yours. `none`, or an empty list, runs none.",
     )
-    json_schema: dict[str, Any] | None = Field(
+    json_schema: Schema | None = Field(
         None, description="A JSON schema that the answer must follow."
     )
+
+    @field_validator("json_schema", mode="wrap")
+    @classmethod
+    def _accepted(cls, source: object, as_dict: ValidatorFunctionWrapHandler) -> Schema | None:
+        """In Python it may be a Pydantic class."""
+        if source is None or isinstance(source, ClassSchema):
+            return source
+        if isinstance(source, type) and issubclass(source, BaseModel):
+            return accept(source)
+        return accept(as_dict(source))
 
     @field_validator("checkers", mode="before")
     @classmethod

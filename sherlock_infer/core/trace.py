@@ -1,7 +1,7 @@
 """The record of a run: the API's result and the stored row are this one object."""
 
 import math
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -160,6 +160,16 @@ class Votes(BaseModel):
     attempts: list[int]
 
 
+class FieldResult(BaseModel):
+    """One value of a JSON answer."""
+
+    value: Any
+    first_value: Any = Field(None, description="What the first attempt had here, if anything.")
+    outcome: Outcome
+    confidence: float | None = Field(None, description="Chance that the value is right.")
+    regions: list[Region] = Field([], description="Where the value is printed.")
+
+
 class ImageSizes(BaseModel):
     size: tuple[int, int] = Field(description="Width and height of the upright original.")
     seen: tuple[int, int] = Field(description="Those of the picture that the model was given.")
@@ -182,6 +192,12 @@ class Trace(BaseModel):
     verified: bool
     confidence: float | None = Field(
         None, description="Chance that the answer is right, if the profile is calibrated."
+    )
+    needs_review: bool | None = Field(
+        None, description="The confidence is under the profile's `review_below`, if it has one."
+    )
+    fields: dict[str, FieldResult] | None = Field(
+        None, description="For a JSON answer, each value by its JSON pointer."
     )
     tally: list[Votes] | None = Field(None, description="A vote's answers, the winner first.")
     images: list[ImageSizes] = []

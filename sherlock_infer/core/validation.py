@@ -18,7 +18,7 @@ def check_strategy(strategy: Strategy, limits: Limits, checkers: Collection[str]
             code="verifier_not_configured",
         )
     for name in strategy.checkers or ():
-        if name not in checkers:
+        if name not in (*checkers, "schema"):
             raise InputError(
                 f"There is no checker `{name[:100]}`. This server has: {', '.join(checkers)}.",
                 param="checkers",

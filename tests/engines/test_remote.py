@@ -151,18 +151,18 @@ async def test_the_end_of_turn_token_is_scored_but_is_not_text():
     assert END_OF_TURN not in reply.text
 
 
-@pytest.mark.parametrize(
-    ("dialect", "prompt", "sampling"),
-    [
-        ("plain", replace(about(), prefill="It is"), SCORED),
-        ("0.10.2", about(), replace(SCORED, json_schema={})),
-    ],
-)
-async def test_what_a_server_would_silently_ignore_is_refused(dialect, prompt, sampling):
-    async with served(dialect=dialect) as (backend, engine):
+async def test_what_a_server_would_silently_ignore_is_refused():
+    async with served(dialect="plain") as (backend, engine):
         with pytest.raises(InputError, match="This backend cannot"):
-            await complete(engine, prompt, sampling, Session())
+            await complete(engine, replace(about(), prefill="It is"), SCORED, Session())
     assert not backend.requests
+
+
+@pytest.mark.parametrize(("dialect", "is_sent"), [("plain", True), ("0.10.2", False)])
+async def test_a_schema_goes_to_any_server_that_may_enforce_it(dialect, is_sent):
+    async with served(dialect=dialect) as (backend, engine):
+        await complete(engine, about(), replace(SCORED, json_schema={}), Session())
+    assert ("response_format" in backend.requests[-1]) == is_sent
 
 
 @pytest.mark.parametrize(

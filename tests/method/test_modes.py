@@ -216,7 +216,7 @@ async def test_closing_the_stream_stops_all_work(mode):
         ("?", {"rounds": 17}, "limit of 16"),
         ("?", {"samples": 33}, "limit of 32"),
         ("?", {"round": 2}, "round"),
-        ("?", {"json_schema": {}}, "cannot enforce"),
+        ("?", {"json_schema": {"type": "text"}}, "not a JSON schema"),
         ("?", {"draft": " "}, "draft is empty"),
         (" ", {}, "question is empty"),
     ],

@@ -1,6 +1,5 @@
 import asyncio
 
-import openai
 import pydantic
 import pytest
 
@@ -124,7 +123,7 @@ async def test_n_runs_apart_with_seeds_that_repeat(serve):
     assert refusal(await api.chat(n=5, model="sherlock-vote"))["param"] == "n"
 
 
-async def test_a_schema_is_enforced_or_refused_by_name(serve):
+async def test_a_schema_is_enforced(serve):
     class Total(pydantic.BaseModel):
         total: int
 
@@ -133,8 +132,6 @@ async def test_a_schema_is_enforced_or_refused_by_name(serve):
     reply = await able.sdk.chat.completions.parse(**asked)
     assert reply.choices[0].message.parsed == Total(total=3)
     assert able.engine.calls[-1][1].json_schema["required"] == ["total"]
-    with pytest.raises(openai.BadRequestError, match="response_format"):
-        await (await serve()).sdk.chat.completions.parse(**asked)
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ async def test_a_draft_costs_nothing_and_history_is_kept(serve):
         ({"image": __file__}, "image", "paths are not read"),
         ({"question": " "}, "question", "empty"),
         ({"messages": HELLO}, "messages", "not both"),
-        ({"json_schema": {"maximum": 10**30}}, None, "schema cannot be used"),
+        ({"json_schema": {"maximum": 10**30}}, "json_schema", "schema cannot be used"),
         ({"verified_only": True}, None, "--verifier-backend"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -13,11 +13,12 @@ from torch import nn
 from sherlock_infer.answers.thinking import OPENING_TAGS
 from sherlock_infer.core.question import Prompt
 from sherlock_infer.engines import CACHE_MB, Completion, EngineInfo, Sampling, Session
+from sherlock_infer.engines.embedded.constraints import Constraints
 from sherlock_infer.engines.embedded.decoding import decode
 from sherlock_infer.engines.embedded.prefixes import PrefixCache
 from sherlock_infer.engines.embedded.rendering import render
 from sherlock_infer.engines.embedded.reply import Reply
-from sherlock_infer.errors import ContextOverflow, EngineError, InputError, SherlockError
+from sherlock_infer.errors import ContextOverflow, EngineError, SherlockError
 
 _LONGEST_TOKEN = 32
 """Characters that tokens can average at most. Longer prompts are refused without tokenizing."""
@@ -54,7 +55,7 @@ class EmbeddedEngine:
         self._model, self._processor, self._tokenizer = model, processor, processor.tokenizer
         added = self._tokenizer.added_tokens_decoder.values()
         special = tuple(token.content for token in added if token.special)
-        self.info = EngineInfo(name, source, control_tokens=special)
+        self.info = EngineInfo(name, source, enforces_json=True, control_tokens=special)
         self.prefixes = PrefixCache(model, cache_bytes)
         self._speculate, self._max_batch = speculate, max_batch
         self._context_length = model.config.get_text_config().max_position_embeddings
@@ -63,6 +64,7 @@ class EmbeddedEngine:
             *(ends if isinstance(ends, list) else [ends]),
             self._tokenizer.eos_token_id,
         }
+        self._constraints = Constraints(self._tokenizer, self._end_tokens)
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="model")
         self._lock = threading.Lock()
         self._waiting: list[_Job] = []
@@ -79,8 +81,6 @@ class EmbeddedEngine:
     async def generate(
         self, prompt: Prompt, sampling: Sampling, session: Session
     ) -> AsyncGenerator[str | Completion, None]:
-        if sampling.json_schema is not None:
-            raise InputError("The embedded engine cannot enforce a JSON schema.")
         outbox: asyncio.Queue[str | Completion | SherlockError] = asyncio.Queue()
         loop = asyncio.get_running_loop()
 
@@ -136,7 +136,13 @@ class EmbeddedEngine:
         self._running += self._take(
             self._max_batch - 1, lambda job: (job.caller, job.prompt) == (first.caller, prompt)
         )
-        shared = (tokens, self._context_length, self._tokenizer, self._end_tokens)
+        shared = (
+            tokens,
+            self._context_length,
+            self._tokenizer,
+            self._end_tokens,
+            self._constraints,
+        )
         replies = [
             Reply(job.sampling, *shared, job.deliver, job.is_closed) for job in self._running
         ]

@@ -9,6 +9,7 @@ from tokenizers.decoders import DecodeStream
 from sherlock_infer.answers.thinking import CLOSING_TAGS, OPENING_TAGS
 from sherlock_infer.core.trace import Usage
 from sherlock_infer.engines import Completion, Sampling
+from sherlock_infer.engines.embedded.constraints import Constraints
 
 _DECODE_CONTEXT = 4
 """Prompt tokens that the decoder sees first: a token's leading space can depend on them."""
@@ -22,6 +23,7 @@ class Reply:
         context_length: int,
         tokenizer: Any,
         end_tokens: Collection[int],
+        constraints: Constraints,
         deliver: Callable[[str | Completion], None],
         is_cancelled: Callable[[], bool],
     ) -> None:
@@ -35,6 +37,7 @@ class Reply:
             self._tokenizer.token_to_id(tag): tag for tag in (*OPENING_TAGS, *CLOSING_TAGS)
         }
         self._end_tokens = end_tokens
+        self._constraint = constraints.of(sampling.json_schema)
         self._deliver = deliver
         self._is_cancelled = is_cancelled
         self._text = ""
@@ -59,7 +62,7 @@ class Reply:
         """Add a token for each row of logits while the proposal holds. Returns how much held."""
         held = 0
         while True:
-            self._add(self._pick(logits[held]), logits[held])
+            self._add(self._pick_allowed(logits[held]), logits[held])
             if self._finished or proposal[held : held + 1] != self.tokens[-1:]:
                 return held
             held += 1
@@ -70,6 +73,16 @@ class Reply:
             self._logprobs.append((piece, logprob))
         if piece:
             self._deliver(piece)
+
+    def _pick_allowed(self, logits: torch.Tensor) -> int:
+        """Thinking that the template has opened is free. The schema holds for what follows it."""
+        if self._constraint is None or (
+            self._text.startswith(OPENING_TAGS) and not any(map(self._text.count, CLOSING_TAGS))
+        ):
+            return self._pick(logits)
+        token = self._pick(self._constraint.masked(logits))
+        self._constraint.consume(token)
+        return token
 
     def _pick(self, logits: torch.Tensor) -> int:
         if self._sampling.temperature == 0:

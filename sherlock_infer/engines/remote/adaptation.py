@@ -25,5 +25,7 @@ def refused_field(body: dict[str, Any], refusal: InputError, asked_for: Set[str]
     if "max_tokens" in body.keys() & words and _UNKNOWN.search(message):
         return "max_tokens"
     named = [field for field in _OPTIONAL if field in body and field in words]
+    if "response_format" in body and not named:
+        return None  # The schema is the likelier cause.
     suspects = named or [field for field in _EXTRAS if field in body]
     return next((field for field in suspects if field not in asked_for), None)

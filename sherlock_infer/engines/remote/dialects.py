@@ -61,8 +61,7 @@ def chat_request(
         _require(dialect is not Dialect.PLAIN, "continue a reply that is already begun")
         messages.append({"role": "assistant", "content": prompt.prefill})
         body |= {"continue_final_message": True, "add_generation_prompt": False}
-    if sampling.json_schema is not None:
-        _require(dialect is Dialect.VLLM, "enforce a JSON schema")
+    if sampling.json_schema is not None and dialect is not Dialect.OLD_VLLM:
         schema = {"name": "answer", "schema": sampling.json_schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     if dialect is Dialect.VLLM:

@@ -117,6 +117,9 @@ class RemoteEngine:
                     uploaded = frozenset()  # The server's cache has lost an image.
                 elif is_plain and (field := refused_field(body, refusal, sampling.asked_for)):
                     refused.add(field)
+                elif "response_format" in body:
+                    # Servers differ in which schemas they take. The checker holds it anyway.
+                    sampling, refused = replace(sampling, json_schema=None), set(self._refused)
                 else:
                     raise
         self._refused |= refused

@@ -1,0 +1,1 @@
+"""JSON answers and their schemas: accepting a schema, reading an answer, and validating it."""
