@@ -100,3 +100,14 @@ async def test_a_mean_needs_a_score_from_every_benchmark(evaluated, tmp_path):
     assert (
         write_comparison(runs, tmp_path / "all", mean=True)["modes"]["direct"]["accuracy"] is None
     )
+
+
+def test_the_page_marks_the_best_mode_and_answers_that_stayed_wrong(evaluated, tmp_path):
+    run, rows = evaluated
+    for outcomes in run.outcomes.values():  # Box 0 went from 5 to 7, and neither is now right.
+        outcomes["0"] = outcomes["0"].model_copy(update={"score": 0.0})
+    write_report(run, rows)
+    page = (tmp_path / "report.html").read_text()
+    assert re.findall(r'class="best">(\w+)', page) == ["verify"]
+    assert "verify has the best accuracy here, 75.0%." in page
+    assert re.findall(r"<b>(\w+)</b> <span[^>]*>changed, still wrong: 1", page) == ["correct"]

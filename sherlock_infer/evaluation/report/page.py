@@ -11,6 +11,7 @@ from typing import Any
 
 import jinja2
 
+from sherlock_infer.answers import same_answer
 from sherlock_infer.core.limits import Limits
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.errors import InputError
@@ -23,11 +24,12 @@ from sherlock_infer.media.picture import data_url
 
 _CASES_OF_A_KIND = 20
 _THUMBNAIL_EDGE = 560
+_KINDS = ("broke", "fixed", "changed, still wrong")
 
 
 @dataclass(frozen=True)
 class Changes:
-    """The questions that one arm fixed, or broke."""
+    """The questions that one arm fixed, broke, or answered differently and still wrongly."""
 
     arm: str
     kind: str
@@ -74,17 +76,27 @@ def _render(**values: Any) -> str:
 def _changes(run: StoredRun) -> list[Changes]:
     direct, found = run.outcomes[BASELINE], []
     for name, outcomes in run.outcomes.items():
-        cases: dict[str, list[tuple[Outcome, Outcome]]] = {"broke": [], "fixed": []}
+        cases: dict[str, list[tuple[Outcome, Outcome]]] = {kind: [] for kind in _KINDS}
         for outcome in outcomes.values():
             before = direct.get(outcome.id, outcome)
-            if before.score is not None and outcome.score not in (None, before.score):
-                cases["fixed" if (outcome.score or 0) > before.score else "broke"].append(
-                    (before, outcome)
-                )
+            if kind := _kind_of_change(before, outcome):
+                cases[kind].append((before, outcome))
         found += [
             Changes(name, kind, len(c), c[:_CASES_OF_A_KIND]) for kind, c in cases.items() if c
         ]
     return found
+
+
+def _kind_of_change(before: Outcome, after: Outcome) -> str | None:
+    broke, fixed, still_wrong = _KINDS
+    if before.score is None or after.score is None:
+        return None
+    if after.score != before.score:
+        return fixed if after.score > before.score else broke
+    if after.score < 1 and (old := before.trace) and (new := after.trace):
+        is_same = old.answer == new.answer or same_answer(old.answer, new.answer, old.question)
+        return None if is_same else still_wrong
+    return None
 
 
 async def _thumbnails(rows: Sequence[Row]) -> dict[str, str]:

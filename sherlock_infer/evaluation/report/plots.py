@@ -52,7 +52,8 @@ def _drawn(draw: Callable[[Axes], None]) -> str:
         if axes.get_legend_handles_labels()[1]:
             figure.legend(loc="outside lower center", ncols=3)
         file = io.BytesIO()
-        figure.savefig(file, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Type")))
+        no_metadata = dict.fromkeys(("Creator", "Date", "Type"))
+        figure.savefig(file, format="svg", transparent=True, metadata=no_metadata)
     return data_url("image/svg+xml", file.getvalue())
 
 

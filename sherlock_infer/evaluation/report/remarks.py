@@ -1,12 +1,17 @@
 """What the figures say, and what limits them, in sentences."""
 
 from sherlock_infer.evaluation.arms import BASELINE
-from sherlock_infer.evaluation.report.tables import per_question
+from sherlock_infer.evaluation.report.tables import best_mode, per_question
 from sherlock_infer.evaluation.summary import Summary
 
 
 def findings(summary: Summary) -> list[str]:
     direct, lines = per_question(summary["modes"][BASELINE], "seconds"), []
+    if best := best_mode(summary["modes"]):
+        accuracy = summary["modes"][best]["accuracy"]
+        is_tied = sum(arm["accuracy"] == accuracy for arm in summary["modes"].values()) > 1
+        tie = ", and uses the fewest tokens of those that tie" if is_tied else ""
+        lines.append(f"{best} has the best accuracy here, {100 * accuracy:.1f}%{tie}.")
     for name, arm in summary["modes"].items():
         if arm["cut_short"]:
             lines.append(

@@ -1,7 +1,7 @@
 """A summary as tables, which the terminal and the page both show."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sherlock_infer.evaluation.arms import BASELINE
 from sherlock_infer.evaluation.summary import Summary
@@ -15,6 +15,8 @@ class Table:
     note: str
     header: list[str]
     rows: list[list[str]]
+    best: list[tuple[int, int]] = field(default_factory=list)
+    """The row and column of each cell to mark as the best."""
 
 
 def run_tables(summary: Summary) -> list[Table]:
@@ -46,12 +48,27 @@ def comparison_tables(summary: Summary) -> list[Table]:
         if others
     ]
     by_round = {f"{run}, {name}": arm for run, modes in runs.items() for name, arm in modes.items()}
+    best = [
+        (row, 1 + names.index(name))
+        for row, modes in enumerate(runs.values())
+        if (name := best_mode(modes))
+    ]
     tables = [
-        Table("Accuracy", "In percent.", ["", *names], accuracy),
+        Table("Accuracy", "In percent.", ["", *names], accuracy, best),
         Table("Against direct", "In points, with paired 95% intervals.", ["", *others], changes),
         _rounds(by_round),
     ]
     return [table for table in tables if table.rows]
+
+
+def best_mode(modes: Mapping[str, Summary]) -> str | None:
+    """The most accurate of several, and among equals the one that uses fewest tokens."""
+    ranks = {
+        name: (-arm["accuracy"], arm["total_tokens"])
+        for name, arm in modes.items()
+        if arm["accuracy"] is not None
+    }
+    return min(ranks, key=ranks.__getitem__) if len(ranks) > 1 else None
 
 
 def _accuracy(modes: Mapping[str, Summary]) -> Table:
@@ -63,9 +80,9 @@ def _accuracy(modes: Mapping[str, Summary]) -> Table:
         score = _percent(arm["accuracy"]) + interval
         rows.append([name, str(arm["n"]), score, _difference(change), *counts])
     note = "In percent, with 95% intervals. Differences are paired, question by question."
-    return Table(
-        "Accuracy", note, ["mode", "n", "accuracy", "against direct", "fixed", "broken"], rows
-    )
+    header = ["mode", "n", "accuracy", "against direct", "fixed", "broken"]
+    best = [(row, 0) for row, name in enumerate(modes) if name == best_mode(modes)]
+    return Table("Accuracy", note, header, rows, best)
 
 
 def _cost(modes: Mapping[str, Summary]) -> Table:
