@@ -11,6 +11,12 @@ MODES: dict[Mode, str] = {
     "critique": "A critic's comments guide each correction.",
     "vote": "Samples side by side; the most common answer wins.",
 }
+WITHOUT_VERIFIER: dict[Mode, str] = {
+    "verify": "This server has no verifier model, so only its other checkers judge the answer. "
+    "To add one, start it with --verifier-model or --verifier-backend.",
+    "critique": "This mode needs a second model. "
+    "Start the server with --verifier-model or --verifier-backend.",
+}
 KINDS: dict[AttemptKind, str] = {
     "answer": "first attempt",
     "draft": "your draft",
@@ -25,11 +31,16 @@ VERDICTS: dict[Verdict, str] = {
     "unknown": "Review, with no verdict",
 }
 FINDINGS: dict[Verdict, str] = {"yes": "agrees", "no": "objects", "unknown": "cannot tell"}
+CHECKERS = {
+    "text": "the text in the image",
+    "verifier": "the verifier",
+    "schema": "the schema",
+}
 OUTCOMES: dict[Outcome, str] = {
-    "corrected": "Corrected: the first answer was replaced.",
-    "supported": "Supported: something independent agrees with the answer.",
-    "disputed": "Disputed: something stands against the answer, and nothing settled it.",
-    "unchecked": "Unchecked: nothing could check the answer.",
+    "corrected": "Corrected",
+    "supported": "Supported",
+    "disputed": "Disputed",
+    "unchecked": "Not checked",
 }
 FINISH_REASONS: dict[FinishReason, str] = {
     "stop": "",
@@ -57,6 +68,9 @@ STOP_REASONS: dict[StopReason, str] = {
 }
 NOTES = {
     "single": "no further attempt was called for",
+    "repeated": "same as round",
+    "failed": "failed",
     "fresh": "asked again, with the text read from the image",
+    "review": "Its confidence is too low to accept unseen: a person should review it.",
     "guarded": "A correction is taken only when something independent backs it.",
 }

@@ -70,7 +70,7 @@ class RunDisplay:
                 # A diff without its colours would read as nonsense.
                 coloured = self._out.color_system is not None and not self._out.no_color
                 draft = self._attempts.get(index - 1) if coloured else None
-                if attempt.text or attempt.finish_reason != "cancelled":
+                if attempt.text or attempt.error or attempt.finish_reason != "cancelled":
                     self._keep(rounds.attempt_block(index, attempt, draft))
             case events.Reviewed(index, review):
                 self._writing.pop((index, "review"), None)

@@ -7,13 +7,17 @@ from rich.text import Text
 
 from sherlock_infer.answers import sections
 from sherlock_infer.app import wording
-from sherlock_infer.core.trace import Attempt, AttemptKind, Finding, Review, Trace, Usage
+from sherlock_infer.app.story import FieldRow, tell
+from sherlock_infer.core.trace import Attempt, AttemptKind, Finding, Region, Review, Trace, Usage
 
 # What a terminal would obey, or use to reorder a line, instead of showing.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WORD = re.compile(r"\S+\s*")
 _FIRST_TAG = re.compile(f"<(?:{'|'.join(sections.NAMES).upper()})>")
 _VERDICT_STYLES = {"yes": "bold green", "no": "bold red", "unknown": "bold yellow"}
+_OUTCOME_COLOURS = {"corrected": "blue", "supported": "green", "disputed": "red"}
+_MARKS = {"yes": "+", "no": "!", "unknown": "-"}
+_MOST_PLACES, _WIDEST_COLUMN = 3, 32
 
 
 def escaped(text: str, style: str = "") -> Text:
@@ -57,17 +61,17 @@ def word_diff(old: str, new: str) -> Text:
 
 
 def attempt_block(index: int, attempt: Attempt, previous: Attempt | None = None) -> Text:
-    draft = (
-        previous.text if previous and attempt.kind == "correction" and not attempt.fresh else None
-    )
+    is_revision = attempt.kind == "correction" and not (attempt.fresh or attempt.error)
+    draft = previous.text if previous and is_revision else None
     notes = [
         wording.NOTES["fresh"] if attempt.fresh else "",
         "" if attempt.kind == "draft" else _cost(attempt.usage, attempt.seconds),
-        wording.FINISH_REASONS[attempt.finish_reason],
-        "unchanged" if draft == attempt.text else "",
+        wording.NOTES["failed"] if attempt.error else wording.FINISH_REASONS[attempt.finish_reason],
+        f"{wording.NOTES['repeated']} {attempt.round - 1}" if draft == attempt.text else "",
     ]
     heading = _heading(title(index, attempt.round, attempt.kind), "bold cyan", notes)
-    return Text.assemble(heading, sectioned(attempt.text, draft), "\n")
+    body = [sectioned(attempt.text, draft), escaped(attempt.error or "", "red")]
+    return Text.assemble(heading, Text("\n").join(filter(None, body)), "\n")
 
 
 def review_block(index: int, attempt: Attempt, review: Review) -> Text:
@@ -78,11 +82,11 @@ def review_block(index: int, attempt: Attempt, review: Review) -> Text:
 
 
 def finding_line(finding: Finding) -> Text:
-    title = f"Checker {finding.checker} {wording.FINDINGS[finding.verdict]}"
+    said = wording.NOTES["failed"] if finding.failed else wording.FINDINGS[finding.verdict]
     field = f" ({finding.field})" if finding.field else ""
-    boxes = "".join(f" [{', '.join(map(str, each.box))}]" for each in finding.regions[:3])
+    boxes = "".join(f" {list(each.box)}" for each in finding.regions[:_MOST_PLACES])
     return Text.assemble(
-        escaped(title + field, _VERDICT_STYLES[finding.verdict]),
+        escaped(f"The {finding.checker} checker {said}{field}", _VERDICT_STYLES[finding.verdict]),
         escaped(f": {finding.note}" if finding.note else ""),
         (boxes, "dim"),
         "\n",
@@ -91,35 +95,62 @@ def finding_line(finding: Finding) -> Text:
 
 def result_block(trace: Trace) -> Text:
     """Ends with the answer, so that `tail` finds it."""
-    chosen, last = trace.attempts[trace.chosen], trace.attempts[-1]
-    is_single = len(trace.attempts) == 1 and trace.stop_reason == "max_rounds"
-    why = wording.NOTES["single"] if is_single else wording.STOP_REASONS[trace.stop_reason]
-    lines = [f"Stopped because {why} ({trace.stop_reason})."]
-    if last.kind == "correction" and last.complete and last.answer != chosen.answer:
-        lines.append(wording.NOTES["guarded"])
-    if trace.tally:
-        votes = (f"{each.votes} for {' '.join(each.answer.split()):.40}" for each in trace.tally)
-        lines.append(f"Votes: {'; '.join(votes)}")
-    usage = trace.usage
-    lines.append(
+    chosen, story, usage = trace.attempts[trace.chosen], tell(trace), trace.usage
+    costs = (
         f"{usage.total_tokens:,} tokens ({usage.prompt_tokens:,} read, "
         f"{usage.completion_tokens:,} written) in {trace.seconds:.1f} s, in mode {trace.mode}."
     )
+    lines = [
+        escaped(f"{story.stop}\n{costs}\n", "dim"),
+        escaped(story.headline, f"bold {_colour(trace.outcome)}"),
+        *(
+            Text.assemble((f"{_MARKS[r.verdict]} ", _VERDICT_STYLES[r.verdict]), escaped(r.text))
+            for r in story.remarks
+        ),
+    ]
+    if trace.tally:
+        votes = (f"{each.votes} for {' '.join(each.answer.split()):.40}" for each in trace.tally)
+        lines.append(escaped(f"Votes: {'; '.join(votes)}"))
+    if story.fields:
+        lines += [Text(), *_field_lines(story.fields, trace)]
+    else:
+        found = [each.regions[0] for each in chosen.findings if each.regions][:_MOST_PLACES]
+        lines += [escaped(f"  {_place(r, trace)}: {r.text}", "dim") for r in dict.fromkeys(found)]
     notes = [
         f"from {_name(trace.chosen, chosen)}",
         "verified" if trace.verified else "",
         "" if trace.confidence is None else f"{trace.confidence:.0%} confidence",
-        wording.FINISH_REASONS[chosen.finish_reason],
     ]
-    return Text.assemble(
-        attempt_block(0, trace.second_opinion) + "\n"
-        if trace.second_opinion and chosen.kind != "second_opinion"
-        else "",
-        escaped("\n".join(lines) + "\n\n", "dim"),
-        (f"{wording.OUTCOMES[trace.outcome]}\n" if trace.outcome else "", "bold"),
-        _heading("Answer", "bold green", notes),
-        escaped(trace.answer, "bold"),
-    )
+    lines += [Text(), _heading("Answer", "bold green", notes) + escaped(trace.answer, "bold")]
+    if trace.second_opinion and chosen.kind != "second_opinion":
+        lines.insert(0, attempt_block(0, trace.second_opinion))
+    return Text("\n").join(lines)
+
+
+def _field_lines(rows: list[FieldRow], trace: Trace) -> list[Text]:
+    """Columns that line up, without ever cutting or folding a value."""
+    table = [[Text(name, "dim") for name in ("Field", "Value", "Outcome", "Confidence", "Place")]]
+    for row in rows:
+        field = (trace.fields or {})[row.pointer]
+        place = _place(field.regions[0], trace) if field.regions else ""
+        cells = (row.name, row.value, row.outcome, row.confidence, place)
+        styles = ("", "bold", _colour(field.outcome), "", "dim")
+        table.append([escaped(" ".join(c.split()), s) for c, s in zip(cells, styles, strict=True)])
+    columns = [column for column in zip(*table, strict=True) if any(column[1:])]
+    for column in columns[:-1]:
+        width = min(_WIDEST_COLUMN, max(cell.cell_len for cell in column))
+        for cell in column:
+            cell.pad_right(max(0, width - cell.cell_len))
+    return [Text("  ").join(cells) for cells in zip(*columns, strict=True)]
+
+
+def _place(region: Region, trace: Trace) -> str:
+    where = f"image {region.image + 1} " if len(trace.images) > 1 else ""
+    return f"{where}at {list(region.box)}"
+
+
+def _colour(outcome: str | None) -> str:
+    return _OUTCOME_COLOURS.get(outcome or "", "yellow")
 
 
 def _parts(text: str) -> dict[str, str]:
