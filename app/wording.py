@@ -24,6 +24,7 @@ KINDS: dict[AttemptKind, str] = {
     "sample": "sample",
     "view": "another look",
     "second_opinion": "the question again, to settle a disagreement",
+    "merged": "put together from the pages",
 }
 VERDICTS: dict[Verdict, str] = {
     "yes": "Verdict: correct",

@@ -39,7 +39,7 @@ __all__ = [
 def ask(image: ImageSource | Sequence[ImageSource] | None, question: str, **options: Any) -> Trace:
     """Load a model, answer one question and unload it. For more than one, use `connect`.
 
-    `options` are the fields of `EngineOptions` and of `Strategy`, and `draft`.
+    `options` are the fields of `EngineOptions` and of `Strategy`, `draft` and `pages`.
     """
     engine = {name: options.pop(name) for name in EngineOptions.model_fields if name in options}
 

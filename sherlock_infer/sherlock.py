@@ -19,7 +19,10 @@ from sherlock_infer.core.validation import check_question, check_strategy, expla
 from sherlock_infer.engines import Session
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
+from sherlock_infer.media.choice import PageChoice
+from sherlock_infer.media.fitting import Fit
 from sherlock_infer.media.loading import ImageSource, MediaLoader, local_source
+from sherlock_infer.method.pages import solve_pages
 from sherlock_infer.method.plan import Plan, resolve
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.solve import solve
@@ -41,7 +44,8 @@ class Sherlock:
         self.generator = generator
         self.verifier = verifier
         self.limits = limits or Limits()
-        self.media = MediaLoader(self.limits, generator.profile.max_edge, allowed_media_hosts)
+        fit = Fit(generator.profile.max_edge, not generator.profile.fixed_edge, cuts=True)
+        self.media = MediaLoader(self.limits, fit, allowed_media_hosts)
         self.checkers = {"text": TextChecker(TextReader())} if checkers is None else checkers
 
     @property
@@ -70,11 +74,12 @@ class Sherlock:
         question: str,
         *,
         draft: str | None = None,
+        pages: PageChoice = None,
         **options: Any,
     ) -> Trace:
         """Answer one question. A string is a path or URL; `options` are `Strategy`'s fields.
 
-        `checkers` may hold functions as well as names.
+        `checkers` may hold functions as well as names. `pages` chooses from PDFs and TIFFs.
         """
         sherlock, wanted = self, options.get("checkers")
         if isinstance(wanted, list | tuple):
@@ -84,12 +89,9 @@ class Sherlock:
         with explained(InputError):
             strategy = Strategy(**options)
         sources = [image] if isinstance(image, ImageSource) else list(image or ())
-        self.limits.check("images", len(sources))
-        pictures = [
-            await self.media.load(local_source(each) if isinstance(each, str) else each)
-            for each in sources
-        ]
-        return await sherlock.run(Question(question, tuple(pictures), draft=draft), strategy)
+        sources = [local_source(each) if isinstance(each, str) else each for each in sources]
+        pictures = await self.media.load_all(sources, pages)
+        return await sherlock.run(Question(question, pictures, draft=draft), strategy)
 
     async def run(
         self,
@@ -106,7 +108,10 @@ class Sherlock:
         if self.verifier:
             checkers["verifier"] = Verifier(self.verifier, judges=not plan.has_critic)
         run = Run(self.generator, checkers, question, plan, session or Session(), on_event)
-        trace = await solve(run, strategy.mode, deadline)
+        if any(picture.place for picture in question.all_images):
+            trace = await solve_pages(run, strategy.mode, deadline, self._room(question, plan))
+        else:
+            trace = await solve(run, strategy.mode, deadline)
         on_event(Result(trace))
         return trace
 
@@ -138,10 +143,20 @@ class Sherlock:
         """The plan, or the `InputError` for whatever can be refused before a model is called."""
         check_strategy(strategy, self.limits, self.checker_names)
         check_question(question, strategy)
-        images, has_draft = len(question.all_images), question.draft is not None
+        pictures, has_draft = question.all_images, question.draft is not None
+        # Pages can be asked about one at a time.
+        images = sum(not each.place for each in pictures) + any(each.place for each in pictures)
         self.limits.check("images", images)
         plan = self.plan(strategy, has_images=bool(images), has_draft=has_draft)
         prompts.check_image_count(self.generator.profile, images)
         if self.verifier and strategy.mode != "auto" and plan.uses_second_model:
             prompts.check_image_count(self.verifier.profile, images)
         return plan
+
+    def _room(self, question: Question, plan: Plan) -> int:
+        """The pages that fit in one call, beside the question's whole images."""
+        models = [self.generator, self.verifier if plan.uses_second_model else None]
+        profiles = [model.profile for model in models if model]
+        images = min(filter(None, [self.limits.max_images, *(p.max_images for p in profiles)]))
+        room = max(1, images - sum(not each.place for each in question.all_images))
+        return min(room, *(profile.pages_at_once or room for profile in profiles))

@@ -16,6 +16,9 @@ from sherlock_infer.core.validation import explained
 from sherlock_infer.errors import InputError
 
 Command = Callable[..., None]
+PagesOption = Annotated[
+    str | None, typer.Option(envvar="SHERLOCK_PAGES", help="Of a PDF or TIFF, such as 1-3,7.")
+]
 
 _SCHEMA_HELP = "A JSON schema that the answer must follow, or a Pydantic class as module:Name."
 

@@ -15,6 +15,8 @@ from sherlock_infer.errors import InputError, SherlockError
 from sherlock_infer.media.sizes import check_bytes, max_bytes
 
 UPLOAD_SECONDS = 120.0
+BODY_COPIES = 3
+"""A body is in memory as bytes, as parsed text and as decoded base64."""
 _MAX_JSON_VALUES = 2_000_000
 _JSON_FORM_FIELDS = ("messages", "json_schema")
 
@@ -104,7 +106,7 @@ async def _form_fields(
     fields: dict[str, Any] = {}
     for name, item in form.multi_items():
         value = item if isinstance(item, str) else await item.read()
-        if name in ("image", "images", "images[]"):
+        if name in ("image", "images", "images[]", "file", "files", "files[]"):
             fields.setdefault("images", []).append(value)
         elif name in _JSON_FORM_FIELDS:
             fields[name] = _parse_json(value.encode() if isinstance(value, str) else value, name)
@@ -113,6 +115,6 @@ async def _form_fields(
         elif value:  # A browser sends the form's blank fields too.
             fields[name] = value
     await form.close()
-    if len(fields.get("images", ())) == 1 and "image" in form:
+    if len(fields.get("images", ())) == 1 and ("image" in form or "file" in form):
         (fields["image"],) = fields.pop("images")
     return fields

@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 from sherlock_infer.app.server.errors import ErrorEnvelope
 from sherlock_infer.app.server.openai.chat import ChatRequest
 from sherlock_infer.app.server.openai.responses import ResponsesRequest
+from sherlock_infer.app.server.pages import PageList, PagesRequest
 from sherlock_infer.app.server.typed import TypedRequest
 from sherlock_infer.core.trace import Trace
 from sherlock_infer.media.picture import Picture
@@ -18,6 +19,8 @@ _MODELS: tuple[type[BaseModel], ...] = (
     TypedRequest,
     ChatRequest,
     ResponsesRequest,
+    PagesRequest,
+    PageList,
     Trace,
     ErrorEnvelope,
 )
@@ -93,6 +96,8 @@ TYPED = _operation(
     | {"multipart/form-data": {"schema": _FORM}},
     _reference(Trace),
 )
+PAGES = _operation(_json(_reference(PagesRequest), image={"image": _IMAGE}), _reference(PageList))
+del PAGES["responses"][200]["content"]["text/event-stream"]
 CHAT = _operation(
     _json(
         _reference(ChatRequest),

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from sherlock_infer.app.server.admission import Admission, Reservation
-from sherlock_infer.app.server.bodies import client_disconnected, read_fields
+from sherlock_infer.app.server.bodies import BODY_COPIES, client_disconnected, read_fields
 from sherlock_infer.app.server.errors import JsonResponse, error_response
 from sherlock_infer.app.server.job import Job
 from sherlock_infer.app.server.messages import load_question
@@ -32,8 +32,6 @@ from sherlock_infer.sherlock import Sherlock
 if TYPE_CHECKING:
     from sherlock_infer.app.server.telemetry.spans import Tracing
 
-_BODY_COPIES = 3
-"""A body is in memory as bytes, as parsed text and as decoded base64."""
 _SEND_SECONDS = 60.0
 
 
@@ -91,7 +89,7 @@ class Exchange(Response):
     async def _answer(self, send: Send) -> list[Trace]:
         sherlock, admission = self.service.sherlock, self.service.admission
         hold = partial(admission.hold, self.reservation)
-        fields = await read_fields(self.request, sherlock.limits, lambda n: hold(n * _BODY_COPIES))
+        fields = await read_fields(self.request, sherlock.limits, lambda n: hold(n * BODY_COPIES))
         self._watcher = asyncio.create_task(self._watch_for_hang_up())
         self.job = job = self.parse(fields, sherlock, self.context.id)
         self.context.log_fields["mode"] = job.strategies[0].mode
@@ -108,10 +106,10 @@ class Exchange(Response):
         sherlock, limit = self.service.sherlock, self.service.settings.max_text_chars
         if sum(len(turn.text) for turn in job.turns) + len(job.options.draft or "") > limit:
             raise ContextOverflow(f"the text is over {limit} characters (--max-text-chars).")
-        sherlock.limits.check("images", sum(len(turn.images) for turn in job.turns))
         question = await load_question(
             job.turns,
             job.options.draft,
+            job.options.pages,
             sherlock.media,
             lambda picture: self.service.admission.hold(self.reservation, picture.memory_bytes),
         )

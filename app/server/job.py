@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
-from pydantic import Field
+from pydantic import Field, StrictInt
 
-from sherlock_infer.app.server.messages import RawTurn
+from sherlock_infer.app.server.messages import Bounded, RawTurn
 from sherlock_infer.core.events import Event
 from sherlock_infer.core.strategy import Mode, Options, Strategy
 from sherlock_infer.core.trace import Trace
@@ -16,10 +16,20 @@ from sherlock_infer.errors import InputError, SherlockError
 _MOST_TOKENS = 2**24
 
 
+PagesField = Annotated[
+    Annotated[str, Field(max_length=10_000)]
+    | StrictInt
+    | Annotated[list[StrictInt], Bounded]
+    | None,
+    Field(description="The pages to read of each PDF or TIFF, such as `1-3,7`. By default, all."),
+]
+
+
 class RequestOptions(Options, frozen=True):
     """The method's settings, and those that belong to one request."""
 
     draft: str | None = Field(None, description="A response to correct. It becomes attempt 0.")
+    pages: PagesField = None
     deadline: float | None = Field(
         None, gt=0, description="Seconds until the best answer so far is returned."
     )

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from sherlock_infer.app.server.errors import unsupported
 from sherlock_infer.core.question import Question, Role, Turn
 from sherlock_infer.errors import InputError
+from sherlock_infer.media.choice import PageChoice
 from sherlock_infer.media.loading import MediaLoader
 from sherlock_infer.media.picture import Picture
 
@@ -22,6 +23,7 @@ _ROLES: dict[str, Role] = {
 }
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _IMAGE_PARTS = ("image_url", "input_image")
+_FILE_PARTS = ("file", "input_file")
 
 MessageRole = Literal["system", "developer", "user", "assistant", "tool", "function"]
 Bounded = Field(max_length=10_000, fail_fast=True)
@@ -31,13 +33,19 @@ class ImageUrl(BaseModel):
     url: str
 
 
-class Part(BaseModel):
+class File(BaseModel):
+    file_data: str | None = Field(None, description="A PDF or an image, as a data URL or base64.")
+    file_url: str | None = None
+
+
+class Part(File):
     """A part of a chat message, or of a Responses one."""
 
     type: str = Field(max_length=100, examples=["text", "image_url"])
     text: str | None = None
     refusal: str | None = None
     image_url: ImageUrl | str | None = None
+    file: File | None = None
 
 
 class Message(BaseModel):
@@ -76,17 +84,16 @@ def raw_turns(messages: Sequence[Message | None], name: str = "messages") -> lis
 async def load_question(
     turns: Sequence[RawTurn],
     draft: str | None,
+    pages: PageChoice,
     media: MediaLoader,
     on_picture: Callable[[Picture], None],
 ) -> Question:
-    loaded = []
-    for turn in turns:
-        pictures = []
-        for label, source in turn.images.items():
-            pictures.append(await media.load(source, label))
-            on_picture(pictures[-1])
-        loaded.append(Turn(turn.role, turn.text, tuple(pictures)))
-    *history, last = loaded
+    sources = {label: source for turn in turns for label, source in turn.images.items()}
+    files = await media.load_files(sources, pages, on_picture)
+    *history, last = (
+        Turn(turn.role, turn.text, tuple(each for label in turn.images for each in files[label]))
+        for turn in turns
+    )
     return Question(last.text, last.images, tuple(history), draft)
 
 
@@ -114,8 +121,13 @@ def _raw_turn(message: Message, name: str) -> RawTurn:
 
 
 def _image_source(part: Part, label: str) -> str:
+    if part.type in _FILE_PARTS:
+        file = part.file or part
+        if source := file.file_data or file.file_url:
+            return source
+        raise InputError(f"{label} has no `file_data`. File ids are not supported.", param=label)
     if part.type not in _IMAGE_PARTS:
-        raise unsupported(label, f"only text and images are read, not `{part.type}`.")
+        raise unsupported(label, f"only text, images and PDFs are read, not `{part.type}`.")
     if part.image_url is None:
         raise InputError(f"{label} has no `image_url`. File ids are not supported.", param=label)
     return part.image_url if isinstance(part.image_url, str) else part.image_url.url

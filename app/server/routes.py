@@ -16,6 +16,7 @@ from sherlock_infer.app.server.exchange import Exchange, Service
 from sherlock_infer.app.server.openai.chat import parse_chat
 from sherlock_infer.app.server.openai.request import mode_of, model_names
 from sherlock_infer.app.server.openai.responses import parse_responses
+from sherlock_infer.app.server.pages import render_pages
 from sherlock_infer.app.server.typed import parse_typed
 from sherlock_infer.core.strategy import Mode
 from sherlock_infer.engines.model import Model
@@ -53,6 +54,12 @@ async def ask(mode: Mode, request: Request) -> Response:
 async def responses(request: Request) -> Response:
     """OpenAI's Responses API. Nothing is stored, so send the whole conversation."""
     return Exchange(request, parse_responses)
+
+
+@router.post("/v1/pages", **docs.PAGES)
+async def pages(request: Request) -> Response:
+    """The pages of PDFs and TIFFs as pictures, to draw a result's regions on."""
+    return JsonResponse((await render_pages(request, _service(request))).model_dump())
 
 
 @router.get("/v1/models", **docs.KEYED)

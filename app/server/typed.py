@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from sherlock_infer.app.server.bodies import validate
@@ -20,10 +20,20 @@ from sherlock_infer.sherlock import Sherlock
 _Image = str | SkipJsonSchema[bytes]
 
 
-class TypedRequest(RequestOptions, frozen=True):
-    question: str = ""
-    image: _Image | None = Field(None, description="A data URL, bare base64 or an http(s) URL.")
+class Files(BaseModel, frozen=True):
+    image: _Image | None = Field(
+        None, description="An image or a PDF, as a data URL, bare base64 or an http(s) URL."
+    )
     images: Annotated[list[_Image], Bounded] = Field([])
+
+    @property
+    def labelled(self) -> dict[str, str | bytes]:
+        single = {} if self.image is None else {"image": self.image}
+        return single | {f"images[{at}]": image for at, image in enumerate(self.images)}
+
+
+class TypedRequest(Files, RequestOptions, frozen=True):
+    question: str = ""
     messages: Annotated[list[Message], Bounded] | None = Field(
         None, description="OpenAI messages, instead of `question` and the images."
     )
@@ -32,8 +42,7 @@ class TypedRequest(RequestOptions, frozen=True):
 
 def parse_typed(mode: Mode, fields: dict[str, Any], _: Sherlock, __: str) -> Job:
     body = validate(TypedRequest, fields)
-    images = {} if body.image is None else {"image": body.image}
-    images |= {f"images[{at}]": image for at, image in enumerate(body.images)}
+    images = body.labelled
     if body.messages is None:
         turns = [RawTurn("user", body.question, images)]
     elif body.question or images:

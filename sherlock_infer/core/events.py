@@ -11,6 +11,8 @@ class AttemptStarted:
     index: int
     round: int
     kind: AttemptKind
+    part: str = ""
+    """Such as `page 3`, if the attempt sees only some of the pages."""
     type: Literal["attempt_started"] = "attempt_started"
 
 

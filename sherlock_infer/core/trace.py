@@ -10,7 +10,7 @@ from sherlock_infer.core.strategy import Mode
 Verdict = Literal["yes", "no", "unknown"]
 Outcome = Literal["corrected", "supported", "disputed", "unchecked"]
 FinishReason = Literal["stop", "length", "repetition", "cancelled"]
-AttemptKind = Literal["answer", "draft", "correction", "sample", "view", "second_opinion"]
+AttemptKind = Literal["answer", "draft", "correction", "sample", "view", "second_opinion", "merged"]
 """`view` occurs only in stored traces."""
 StopReason = Literal[
     "max_rounds",
@@ -30,6 +30,10 @@ StopReason = Literal[
     "engine_error",
     "verifier_error",
 ]
+
+
+def _left_out_if_none(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Usage(BaseModel, frozen=True):
@@ -96,6 +100,7 @@ class Attempt(BaseModel):
     kind: AttemptKind = "answer"
     view: str | None = None
     fresh: bool = Field(False, description="A correction that saw evidence, and not the draft.")
+    images: list[int] | None = _left_out_if_none("Those that it saw, if pages were asked apart.")
     thinking: str = ""
     text: str = ""
     answer: str = ""
@@ -134,7 +139,7 @@ class Attempt(BaseModel):
     @property
     def is_witness(self) -> bool:
         """The model wrote it without seeing another attempt."""
-        return self.fresh or self.kind not in ("draft", "correction")
+        return self.fresh or self.kind not in ("draft", "correction", "merged")
 
     def verdict(self, checker: str) -> Verdict:
         said = {finding.verdict for finding in self.findings if finding.checker == checker}
@@ -173,6 +178,11 @@ class FieldResult(BaseModel):
 class ImageSizes(BaseModel):
     size: tuple[int, int] = Field(description="Width and height of the upright original.")
     seen: tuple[int, int] = Field(description="Those of the picture that the model was given.")
+    file: int | None = _left_out_if_none("For a page: its document's place in the request, from 0.")
+    page: int | None = _left_out_if_none("For a page: its number, from 1.")
+    pieces: list[tuple[int, int, int, int]] | None = _left_out_if_none(
+        "The boxes that a very long image was cut into. `seen` is then of them all, end to end."
+    )
 
 
 class Trace(BaseModel):

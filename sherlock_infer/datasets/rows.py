@@ -30,6 +30,7 @@ class Row:
     """Option texts by letter."""
     hint: str = ""
     draft: str | None = None
+    pages: str | None = None
     extra: dict[str, str] = field(default_factory=dict)
     """The other columns, which some benchmarks score by."""
     problem: str | None = None
@@ -51,6 +52,7 @@ class Row:
     def digest(self) -> str:
         """Changes with the question, its answer or its images, but not with where they are."""
         digest = hashlib.sha256(ascii((self.prompt, self.answer, self.draft)).encode())
+        digest.update((self.pages or "").encode())
         for image in self.images:
             if isinstance(image, Path):
                 with suppress(OSError, ValueError), image.open("rb") as file:  # `load` says why.
@@ -64,6 +66,5 @@ class Row:
     async def load(self, sherlock: Sherlock) -> Question:
         if self.problem:
             raise InputError(self.problem)
-        sherlock.limits.check("images", len(self.images))
-        pictures = [await sherlock.media.load(image) for image in self.images]
-        return Question(self.prompt, tuple(pictures), draft=self.draft)
+        pictures = await sherlock.media.load_all(self.images, self.pages)
+        return Question(self.prompt, pictures, draft=self.draft)

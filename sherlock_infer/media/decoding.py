@@ -1,13 +1,15 @@
 """From a file's bytes to a picture: header first, then no more decoding than the model needs."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, TiffImagePlugin
 
 from sherlock_infer.errors import InputError
+from sherlock_infer.media.fitting import Page
 from sherlock_infer.media.picture import (
     MIN_EDGE,
     FilePicture,
@@ -15,11 +17,19 @@ from sherlock_infer.media.picture import (
     turn_to_upright,
 )
 from sherlock_infer.media.stripping import bare_jpeg, bare_png
+from sherlock_infer.media.tones import has_deep_colour
 
 # Pillow's other readers include rarely audited ones, and one that runs Ghostscript.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_LOOKALIKES = {b"%PDF": "a PDF", b"<svg": "an SVG drawing", b"<html": "a web page"}
+_LOOKALIKES = {
+    b"%PDF": "a PDF",
+    b"<svg": "an SVG drawing",
+    b"<html": "a web page",
+    b"PK\3\4": "an archive or an Office file",
+}
+_MOST_TIFF_PAGES = 2000
+_SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101
 
 
 @dataclass(frozen=True)
@@ -44,42 +54,97 @@ class OpenImage:
                     return picture
                 return Picture.fitted(image, max_edge, data)
 
+    @property
+    def is_paged(self) -> bool:
+        return self.image.format == "TIFF" and getattr(self.image, "is_animated", False)
+
+    def whole(self, number: int | None = None) -> Page:
+        """At full size. A fax's pixels, which are taller than wide, are made square."""
+        with _as_input_error():
+            image = self.image
+            pixels = Picture.fitted(image, max(image.size), self.data).pixels
+            across, down = image.info.get("dpi", (1, 1))
+            if image.format == "TIFF" and 0 < 1.5 * down < across < 3 * down:
+                pixels = pixels.resize((pixels.width, round(pixels.height * across / down)))
+            return Page(pixels, number)
+
+    def pages(
+        self, choose: Callable[[int], Sequence[int]], max_megapixels: float
+    ) -> Iterator[Page]:
+        """Of a TIFF. `choose` is given the number of pages, and returns those to read."""
+        start = self.image.tell()
+        with _as_input_error():
+            frames = list(self._page_frames())
+            for number in choose(len(frames)):
+                self.image.seek(frames[number - 1])
+                _check_size(self.image, max_megapixels)
+                yield self.whole(number)
+            self.image.seek(start)
+
+    def _page_frames(self) -> Iterator[int]:
+        for frame in range(_MOST_TIFF_PAGES + 1):
+            try:
+                self.image.seek(frame)
+            except EOFError:
+                return
+            if not frame or not self.image.getexif().get(_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK:
+                yield frame
+        raise InputError(f"the TIFF has over {_MOST_TIFF_PAGES} pages.", code="limit_exceeded")
+
+
+class _Tiff(TiffImagePlugin.TiffImageFile):
+    def load_prepare(self) -> None:
+        """Pillow would warn of a size that has already been checked."""
+        if self._im is None:
+            self.im = Image.new(self.mode, self._tile_size, None).im
+        super().load_prepare()
+
 
 def open_image(source: bytes | Image.Image, max_megapixels: float) -> OpenImage:
-    limit = int(max_megapixels * 1e6)
-    if Image.MAX_IMAGE_PIXELS and limit > 2 * Image.MAX_IMAGE_PIXELS:
-        Image.MAX_IMAGE_PIXELS = limit  # Only where a user has asked for more than it allows.
-    over = f"over the limit of {max_megapixels:g} megapixels (--max-megapixels)."
     with _as_input_error():
         try:
             image = identify(source) if isinstance(source, bytes) else source
         except Image.DecompressionBombError as error:
-            raise InputError(f"its header declares a size {over}", code="limit_exceeded") from error
-    opened = OpenImage(image, source if isinstance(source, bytes) else None)
-    if opened.pixel_count > limit:
-        raise InputError(f"{image.width}x{image.height} is {over}", code="limit_exceeded")
-    if not opened.pixel_count:
-        raise InputError("the image has no pixels.", code="invalid_image")
-    return opened
+            raise _oversized("the size in its header", max_megapixels) from error
+    _check_size(image, max_megapixels)
+    return OpenImage(image, source if isinstance(source, bytes) else None)
 
 
 def identify(data: bytes) -> ImageFile.ImageFile:
+    """`Image.open`, less its warning about size, which only a global setting would silence."""
     if not data:
         raise InputError("the file is empty.", code="invalid_image")
-    try:
-        image = Image.open(io.BytesIO(data), formats=_FORMATS)
-    except UnidentifiedImageError:
-        if data[4:8] == b"ftyp" and data[8:12] in _HEIF_BRANDS:
-            return _open_heif(data)
-        start = data[:1024].lower()
-        kind = next((name for mark, name in _LOOKALIKES.items() if mark.lower() in start), None)
-        raise InputError(
-            f"this is {kind + ', ' if kind else ''}not a readable image. "
-            "Send JPEG, PNG, GIF, BMP, WebP, TIFF, AVIF or HEIC.",
-            code="invalid_image_format",
-        ) from None
-    image.decodermaxblock = len(data)  # Every block waits for the interpreter lock again.
-    return image
+    Image.init()
+    for name in _FORMATS:
+        read, accepts = Image.OPEN[name]
+        with suppress(SyntaxError, IndexError, TypeError, struct.error):
+            if accepts and accepts(data[:16]) is True:
+                image = (_Tiff if name == "TIFF" else read)(io.BytesIO(data), "")
+                image.decodermaxblock = len(data)  # Every block waits for the interpreter lock.
+                return image
+    if data[4:8] == b"ftyp" and data[8:12] in _HEIF_BRANDS:
+        return _open_heif(data)
+    start = data[:1024].lower()
+    kind = next((name for mark, name in _LOOKALIKES.items() if mark.lower() in start), None)
+    raise InputError(
+        f"this is {kind + ', ' if kind else ''}not a readable image. "
+        "Send JPEG, PNG, GIF, BMP, WebP, TIFF, AVIF, HEIC or PDF.",
+        code="invalid_image_format",
+    )
+
+
+def _check_size(image: Image.Image, max_megapixels: float) -> None:
+    if image.width * image.height > max_megapixels * 1e6:
+        raise _oversized(f"{image.width}x{image.height}", max_megapixels)
+    if not image.width * image.height:
+        raise InputError("the image has no pixels.", code="invalid_image")
+
+
+def _oversized(what: str, max_megapixels: float) -> InputError:
+    return InputError(
+        f"{what} is over the limit of {max_megapixels:g} megapixels (--max-megapixels).",
+        code="limit_exceeded",
+    )
 
 
 def _open_heif(data: bytes) -> ImageFile.ImageFile:
@@ -106,7 +171,8 @@ def _unchanged(image: Image.Image, data: bytes, max_edge: int) -> Picture | None
             return FilePicture(bare, "image/jpeg", size)
     elif image.format == "PNG" and image.mode in ("RGB", "RGBA", "L", "P"):
         image.load()
-        if turn_to_upright(image) is None and _is_opaque(image) and (bare := bare_png(data)):
+        is_plain = turn_to_upright(image) is None and not has_deep_colour(image, data)
+        if is_plain and _is_opaque(image) and (bare := bare_png(data)):
             return FilePicture(bare, "image/png", size)
     return None
 

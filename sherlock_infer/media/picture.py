@@ -4,12 +4,15 @@ import hashlib
 import io
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import pybase64
 from PIL import ExifTags, Image
 
+from sherlock_infer.core.trace import Region
 from sherlock_infer.media.png import encode_png
+from sherlock_infer.media.tones import flatten, has_deep_colour, to_eight_bits
 
 MIN_EDGE = 32
 """Qwen's processors refuse smaller images, so those are padded."""
@@ -28,11 +31,28 @@ _SIDEWAYS = {_TO_UPRIGHT[orientation] for orientation in (5, 6, 7, 8)}
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a page, or a piece of a very long image, comes from."""
+
+    file: int
+    page: int | None
+    size: tuple[int, int]
+    """Of the whole page or image."""
+    box: tuple[int, int, int, int]
+
+
 class Picture:
     """RGB pixels that this process has decoded. Two pictures are equal when their digests are.
 
     Each property is worked out once, on first use, which can take long: ask from a thread.
     """
+
+    place: Place | None = None
+    """None for an image that is whole. Only the others may be asked about separately."""
+    printed: tuple[Region, ...] | None = None
+    """A PDF's own text, if it saves reading the pixels."""
+    _source: bytes | Image.Image | None = None
 
     def __init__(self, pixels: Image.Image) -> None:
         self._remember(pixels.size, pixels=pixels)
@@ -41,19 +61,22 @@ class Picture:
     def fitted(image: Image.Image, max_edge: int, data: bytes | None = None) -> "Picture":
         """Make any Pillow image into what a model should see. `data` is the file that it was
         opened from. Without that it is a caller's own, which is left alone."""
-        size = image.size
+        size, is_deep = image.size, has_deep_colour(image, data)
         if not (data and image.draft(None, shrunk_size(size, max_edge))):
             image.load()  # A TIFF turns itself upright as it loads.
             size = image.size
         turn = turn_to_upright(image)
-        pixels = _flatten(_shrink(_to_eight_bits(image), max_edge))
+        pixels = flatten(_shrink(to_eight_bits(image, is_deep), max_edge))
         pixels = _pad(pixels if turn is None else pixels.transpose(turn))
         pixels.info = {}
         picture = Picture(pixels)
-        picture.size = (size[1], size[0]) if turn in _SIDEWAYS else size
-        if max(size) > max_edge:
-            picture._source = data or image
+        upright = (size[1], size[0]) if turn in _SIDEWAYS else size
+        picture.stands_for(upright, (data or image) if max(size) > max_edge else None)
         return picture
+
+    def stands_for(self, size: tuple[int, int], source: bytes | Image.Image | None) -> None:
+        """The original that it was shrunk or padded from."""
+        self.size, self._source = size, source
 
     def original(self, max_edge: int) -> Image.Image:
         """The upright pixels from before it was shrunk, decoded again, up to `max_edge`."""
@@ -113,7 +136,6 @@ class Picture:
         self.size = size
         """Of the upright original."""
         self.seen = size
-        self._source: bytes | Image.Image | None = None
         self._known = known
         self._lock = threading.RLock()
 
@@ -143,7 +165,8 @@ class FilePicture(Picture):
 
     @property
     def memory_bytes(self) -> int:
-        return 4 * self.size[0] * self.size[1] + len(self._data) + len(self.url)
+        kept = len(self._source) if isinstance(self._source, bytes) else 0
+        return 4 * self.seen[0] * self.seen[1] + len(self._data) + len(self.url) + kept
 
 
 def data_url(mime: str, data: bytes) -> str:
@@ -162,31 +185,11 @@ def shrunk_size(size: tuple[int, int], max_edge: int) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # A plain convert would clip deep grey to white.
-        deep = image.convert("I") if image.mode.startswith("I;") else image
-        peak = cast(float, deep.getextrema()[1])
-        if image.mode.startswith("I;16"):
-            white = 65535.0
-        else:  # 32-bit formats do not say what white is.
-            white = next((usual for usual in (1, 255, 65535) if peak <= usual), peak)
-        return deep.point(lambda value: value * (255 / white) + 0.5).convert("L")
-    if image.has_transparency_data:
-        return image if image.mode == "RGBA" else image.convert("RGBA")
-    return image if image.mode in ("RGB", "L") else image.convert("RGB")
-
-
 def _shrink(image: Image.Image, max_edge: int) -> Image.Image:
     size = shrunk_size(image.size, max_edge)
     if size == image.size:
         return image
     return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
-
-
-def _flatten(image: Image.Image) -> Image.Image:
-    if image.mode == "RGBA":
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    return image.convert("RGB")
 
 
 def _pad(image: Image.Image) -> Image.Image:

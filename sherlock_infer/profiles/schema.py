@@ -91,7 +91,11 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     max_tokens: int = Field(ge=1)
     max_edge: int = Field(ge=32)
     """Images are shrunk to this longest edge."""
+    fixed_edge: bool = False
+    """The model takes no longer edge, so a long and narrow image gains nothing from one."""
     max_images: int | None = Field(None, ge=0)
+    pages_at_once: int | None = Field(None, ge=1)
+    """Pages in one call, if it reads them better in fewer than it can take."""
     system_turn: bool
     """The chat template takes a system turn beside an image."""
     control_tokens: tuple[str, ...]

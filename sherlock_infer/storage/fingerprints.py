@@ -20,7 +20,7 @@ def model_fingerprint(model: Model) -> dict[str, Any]:
     info, profile = model.engine.info, model.profile
     weights = sorted(Path(info.source or info.model).glob("*.safetensors"))
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
-    unrelated = {"name", "auto", "control_tokens", "thinks"}
+    unrelated = {"name", "auto", "control_tokens", "thinks", "fixed_edge", "pages_at_once"}
     return {
         "model": info.model,
         "weights": hashlib.sha256(repr(stamps).encode()).hexdigest()[:16] if stamps else None,

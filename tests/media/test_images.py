@@ -1,16 +1,19 @@
 import asyncio
 import base64
 import io
+import struct
 import sys
 import threading
 import time
+import warnings
+import zlib
 from pathlib import Path
 
 import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
 from sherlock_infer.core.limits import Limits
 from sherlock_infer.errors import InputError
@@ -99,6 +102,45 @@ async def test_deep_grey_matches_eight_bits(mode, scale, kind):
     assert distance(await seen(saved(deep.convert(mode), kind)), grey.convert("RGB")) == 0
 
 
+@pytest.mark.parametrize("inks", [["white"], ["#f4f0c0"], ["white", "black"], ["navy"]])
+async def test_text_of_any_shade_stands_out_from_a_transparent_background(inks):
+    image = Image.new("RGBA", (300, 160))
+    for row, ink in enumerate(inks):
+        ImageDraw.Draw(image).text((10, 80 * row), "Total 42", ink, font_size=48)
+    grey = (await seen(saved(image))).convert("L")
+    for row in range(len(inks)):
+        darkest, lightest = grey.crop((0, 80 * row, 300, 80 * row + 80)).getextrema()
+        assert lightest - darkest > 100
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+async def test_fewer_bits_in_a_sixteen_bit_file_keep_their_brightness(bits, kind):
+    grey = Image.linear_gradient("L")
+    deep = grey.convert("I").point(lambda value: value * ((2**bits - 1) / 255)).convert("I;16")
+    assert distance(await seen(saved(deep, kind)), grey.convert("RGB")) < 1
+
+
+async def test_twelve_bit_colour_in_a_png_is_visible():
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    rows = (b"\0" + struct.pack(">3H", 4095, 2048, 0) * 40) * 40
+    chunks = [b"IHDR" + struct.pack(">IIBBBBB", 40, 40, 16, 2, 0, 0, 0)]
+    chunks += [b"IDAT" + zlib.compress(rows), b"IEND"]
+    pixels = await seen(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks)))
+    assert pixels.getpixel((5, 5)) == (255, 136, 0)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "GIF", "JPEG"])
+async def test_a_size_within_our_limit_raises_no_warning_of_pillows(kind, monkeypatch):
+    data = saved(quadrants((1200, 1000)), kind)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1_000_000)
+    with warnings.catch_warnings(action="error"):
+        assert (await load(data, 256)).original(2000).size == (1200, 1000)
+    assert Image.MAX_IMAGE_PIXELS == 1_000_000
+
+
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
 async def test_cmyk_matches_rgb(kind):
     assert distance(await seen(saved(UPRIGHT.convert("CMYK"), kind)), UPRIGHT) < 8
@@ -117,7 +159,7 @@ async def test_heic_without_its_extra_names_it(monkeypatch):
         await load(data)
 
 
-@pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG", "TIFF", "MPO"])
+@pytest.mark.parametrize("kind", ["GIF", "WEBP", "PNG", "MPO"])
 async def test_an_animation_gives_its_first_frame(kind):
     data = saved(UPRIGHT, kind, save_all=True, append_images=[Image.new("RGB", UPRIGHT.size)])
     assert distance(await seen(data), UPRIGHT) < 8
@@ -149,7 +191,7 @@ async def test_base64_as_clients_write_it(text):
         (saved(quadrants((640, 480)), "JPEG")[:3000], "cut short"),
         (saved(quadrants((640, 480)), "JPEG")[:3000].replace(b"JFIF", b"JFXX"), "cut short"),
         (NOISE[:900], "cut short"),
-        (b"%PDF-1.7\n", "a PDF"),
+        (b"%PDF-1.7\n", "the PDF is damaged"),
         (b"<!doctype html><HTML>", "a web page"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 40 40\n", "not a readable image"),
         (saved(UPRIGHT, "PCX"), "not a readable image"),
@@ -237,6 +279,7 @@ async def test_large_images_are_decoded_off_the_loop_and_one_at_a_time(monkeypat
         time.sleep(0.02)
         overlaps.append(len(busy))
         busy.remove(self)
+        return Picture(UPRIGHT)
 
     monkeypatch.setattr(decoding.OpenImage, "decode", decode)
     await asyncio.gather(*(load(png_declaring(8000, 8000)) for _ in range(4)))
@@ -247,6 +290,7 @@ def test_a_local_user_types_paths_and_urls():
     assert local_source("a b.png", Path("rows")) == Path("rows/a b.png")
     assert local_source("~/a.png", Path("rows")) == Path.home() / "a.png"
     assert local_source("~$lock.png") == Path("~$lock.png")
+    assert local_source("file:///scans/a%20b.png", Path("rows")) == Path("/scans/a b.png")
     assert local_source("HTTP://localhost/a.png") == "HTTP://localhost/a.png"
 
 

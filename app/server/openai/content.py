@@ -57,6 +57,8 @@ class Splitter:
     def _split(self, event: Event) -> list[Delta]:
         if isinstance(event, Result):
             return self._finish(event.result.attempts[event.result.chosen])
+        if isinstance(event, AttemptStarted) and event.part and self._live is None:
+            self._live = False  # Another page may hold the answer.
         if not isinstance(event, Text) or self._live is False:
             return [("reasoning", self._work.feed(event))]
         if self._live:
@@ -161,7 +163,9 @@ class _Narrator:
                 block = self._blocks.setdefault(key, _Block(heading, finished=True))
                 block.pieces.append("\n" * bool(block.pieces) + event.finding.note)
         elif isinstance(event, AttemptStarted):
-            heading = f"\n\n[Attempt {event.index + 1}: {event.kind}]\n" if event.index else ""
+            title = ", ".join(filter(None, [event.kind, event.part]))
+            heading = f"\n\n[Attempt {event.index + 1}: {title}]\n"
+            heading = heading if event.index else heading.lstrip() * bool(event.part)
             self._blocks[event.index, "attempt"] = _Block(heading)
         elif isinstance(event, Text):
             key = event.index, event.source

@@ -51,6 +51,8 @@ class TextReader:
         self._read_once = once(lambda picture, _: self._read(picture))
 
     async def read(self, picture: Picture, caller: str) -> tuple[Region, ...]:
+        if picture.printed is not None:
+            return picture.printed
         key = caller, await asyncio.to_thread(lambda: picture.original_digest)
         with self._lock:
             if (lines := self._known.get(key)) is not None:

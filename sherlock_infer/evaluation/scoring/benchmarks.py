@@ -67,7 +67,7 @@ class MMMU(Benchmark):
     async def question(self, row: Row, sherlock: Sherlock) -> Question:
         """A model that takes too few images gets them as one, stacked in their order."""
         question, profile = await row.load(sherlock), sherlock.generator.profile
-        if profile.max_images is None or len(question.images) <= profile.max_images:
+        if profile.max_images is None or len(row.images) <= profile.max_images:
             return question
         return replace(question, images=(await sherlock.media.load(_stacked(question.images)),))
 
