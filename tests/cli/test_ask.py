@@ -88,7 +88,7 @@ def test_a_question_needs_no_image(backend):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["missing.png", "What?"], "image 1: cannot read missing.png"),
+        (["missing.png", "What?"], "image: cannot read missing.png"),
         ([SALES, __file__, "What?"], "image 2: "),
         ([SALES], "The question comes last"),
         ([SALES, "What?", "--rounds", "-1"], "--rounds"),

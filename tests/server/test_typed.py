@@ -64,7 +64,7 @@ async def test_a_draft_costs_nothing_and_history_is_kept(serve):
         ({"images": ["not even base64"] * 9}, "images", "--max-images"),
         ({"image": as_url(png_declaring(40000, 40000))}, "image", "--max-megapixels"),
         ({"question": "x" * 1_000_001}, "messages", "--max-text-chars"),
-        ({"images": [IMAGE, as_url(b"%PDF-1.4")]}, "images[1]", "a PDF"),
+        ({"images": [IMAGE, as_url(b"%PDF-1.4")]}, "images[1]", "PDF is damaged"),
         ({"image": __file__}, "image", "paths are not read"),
         ({"question": " "}, "question", "empty"),
         ({"messages": HELLO}, "messages", "not both"),
