@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NEED_DATA = ("embedded", "evidence", "vllm", "voting")
+NEED_DATA = ("embedded", "evidence", "fields", "vllm", "voting")
 SCRIPTED = ("clients", "gateway", "load", "evaluation", "training")
 
 

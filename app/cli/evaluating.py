@@ -27,6 +27,7 @@ from sherlock_infer.evaluation import (
 )
 from sherlock_infer.evaluation.fragility import probe_fragility
 from sherlock_infer.evaluation.scoring import benchmarks
+from sherlock_infer.evaluation.scoring.fields import with_labels
 from sherlock_infer.evaluation.scoring.rules import Benchmark
 from sherlock_infer.sherlock import Sherlock
 
@@ -47,6 +48,7 @@ def evaluate_and_report(
         check_strategy(arm.strategy, engine, engine.checker_names)
     datasets = _datasets(data, settings)
     for benchmark, rows in datasets.items():
+        rows[:] = [with_labels(row, options.json_schema) for row in rows]
         benchmark.select(rows)  # Bad data is refused before a model loads.
     runs = run_resumable(_run(datasets, arms, out, settings, engine))
     summaries = [write_report(runs[each.name], rows) for each, rows in datasets.items()]

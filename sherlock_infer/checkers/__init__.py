@@ -1,7 +1,7 @@
 """The seam between the method and whatever can judge an attempt."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from sherlock_infer.core.question import Question
@@ -16,6 +16,8 @@ class Report:
     """A second model's reply, with its cost."""
     evidence: str = ""
     """Text from the image, with which the question can be asked again."""
+    field_evidence: dict[str, str] = field(default_factory=dict)
+    """The same for single fields of a JSON answer, by pointer."""
 
 
 class Checker(Protocol):

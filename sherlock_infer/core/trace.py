@@ -10,8 +10,8 @@ from sherlock_infer.core.strategy import Mode
 Verdict = Literal["yes", "no", "unknown"]
 Outcome = Literal["corrected", "supported", "disputed", "unchecked"]
 FinishReason = Literal["stop", "length", "repetition", "cancelled"]
-AttemptKind = Literal["answer", "draft", "correction", "sample", "view", "second_opinion", "merged"]
-"""`view` occurs only in stored traces."""
+AttemptKind = Literal["answer", "draft", "correction", "sample", "merged", "view", "second_opinion"]
+"""`merged` takes each field from the best attempt for it. `view` occurs only in stored traces."""
 StopReason = Literal[
     "max_rounds",
     "converged",
@@ -109,6 +109,10 @@ class Attempt(BaseModel):
     error: str | None = None
     logprob: float | None = Field(None, description="Log-probability of the answer's tokens.")
     value_logprob: float | None = Field(None, description="The same, less the sentence around it.")
+    field_logprobs: dict[str, float] = Field({}, description="Of each value, in a JSON answer.")
+    rewrote: list[str] | None = Field(
+        None, description="The only parts of a JSON answer that are not carried over."
+    )
     review: Review | None = None
     findings: list[Finding] = []
     usage: Usage = Usage()
@@ -135,6 +139,9 @@ class Attempt(BaseModel):
         """The model's own probability of what it commits to; 0 if the engine gave none."""
         logprob = self.logprob if self.value_logprob is None else self.value_logprob
         return 0.0 if logprob is None else math.exp(logprob)
+
+    def field_probability(self, pointer: str) -> float:
+        return math.exp(self.field_logprobs[pointer])
 
     @property
     def is_witness(self) -> bool:

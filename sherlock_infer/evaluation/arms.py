@@ -28,7 +28,7 @@ class Arm:
 
 def parse_arms(modes: str, common: Options | None = None) -> dict[str, Arm]:
     """Read `direct,correct:select=last:rounds=1`. A variant's settings override `common`."""
-    shared = common.model_dump(exclude_unset=True) if common else {}
+    shared = _given(common) if common else {}
     names = filter(None, "".join(modes.lower().split()).split(","))
     arms = {name: _arm(name, shared) for name in names if name != BASELINE}
     return {BASELINE: _baseline(shared), **arms}
@@ -38,8 +38,19 @@ def with_baseline(arms: Mapping[str, Arm | Strategy]) -> dict[str, Arm]:
     """The arms, led by the baseline, which is greedy whatever the profile's temperature is."""
     given = {name: arm if isinstance(arm, Arm) else Arm(arm) for name, arm in arms.items()}
     baseline = given.pop(BASELINE, None)
-    settings = baseline.strategy.model_dump(exclude_unset=True) if baseline else {}
+    settings = _given(baseline.strategy) if baseline else {}
+    if not baseline and given:  # Arms that write JSON are measured against one that does too.
+        settings = (
+            {"json_schema": schema}
+            if (schema := next(iter(given.values())).strategy.json_schema)
+            else {}
+        )
     return {BASELINE: _baseline(settings), **given}
+
+
+def _given(options: Options) -> dict[str, Any]:
+    """Not a dump, which would part a schema from its Pydantic class."""
+    return {name: value for name, value in options if name in options.model_fields_set}
 
 
 def _baseline(settings: dict[str, Any]) -> Arm:

@@ -12,8 +12,9 @@ from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineUnavailable, SherlockError
-from sherlock_infer.evaluation.arms import Arm, with_baseline
+from sherlock_infer.evaluation.arms import BASELINE, Arm, with_baseline
 from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
+from sherlock_infer.evaluation.scoring.fields import with_labels
 from sherlock_infer.evaluation.scoring.rules import Benchmark
 from sherlock_infer.evaluation.scoring.scorer import Scorer
 from sherlock_infer.evaluation.sharing import SharedWork
@@ -41,6 +42,7 @@ async def evaluate(
     every_arm = with_baseline(arms)
     for arm in every_arm.values():
         sherlock.check(Question("?"), arm.strategy)
+    rows = [with_labels(row, every_arm[BASELINE].strategy.json_schema) for row in rows]
     chosen = rules.select(rows, limit)
     settings = Settings(
         benchmark=rules.name,

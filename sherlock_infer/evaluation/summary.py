@@ -9,12 +9,16 @@ from typing import Any
 from sherlock_infer.answers.notation import folded
 from sherlock_infer.core.strategy import Options
 from sherlock_infer.evaluation import statistics
+from sherlock_infer.evaluation.acceptance import Case, cuts, most_accepted
 from sherlock_infer.evaluation.arms import BASELINE
 from sherlock_infer.evaluation.fragility import load_probes
+from sherlock_infer.evaluation.scoring.fields import field_scores, without_indices
 from sherlock_infer.evaluation.statistics import Scored
 from sherlock_infer.evaluation.store import Outcome, StoredRun
 
 Summary = dict[str, Any]
+
+_CURVE_POINTS = 200
 
 
 def summarize(run: StoredRun) -> Summary:
@@ -62,6 +66,10 @@ def _arm(run: StoredRun, name: str) -> Summary:
         "stop_reasons": dict(Counter(trace.stop_reason for trace in traces)),
         "outcomes": _outcomes(outcomes),
         "checkers": _checkers(outcomes),
+        "fields": _fields(outcomes),
+        "acceptance": _acceptance(
+            [(each.trace.confidence if each.trace else None, score == 1) for each, score in scored]
+        ),
         "against_direct": None if name == BASELINE else _against(run.outcomes[BASELINE], scored),
         "rounds": _rounds(outcomes, settings.get("rounds", Options().rounds)),
         "categories": {
@@ -154,6 +162,46 @@ def _checkers(outcomes: list[Outcome]) -> dict[str, Summary]:
         for attempt, score in zip(outcome.trace.attempts, outcome.attempt_scores, strict=True)
         for name in {finding.checker for finding in attempt.findings} - {"verifier"}
     )
+
+
+def _fields(outcomes: list[Outcome]) -> Summary | None:
+    """Of JSON answers. A row that failed has every field wrong."""
+    cases = [
+        (pointer, right, ((outcome.trace and outcome.trace.fields) or {}).get(pointer))
+        for outcome in outcomes
+        for pointer, right in field_scores(
+            outcome.trace.answer if outcome.trace else "", outcome.gold
+        ).items()
+    ]
+    if not cases:
+        return None
+    return {
+        "n": len(cases),
+        "accuracy": fmean(right for _, right, _ in cases),
+        "by_field": _accuracy_by((without_indices(at), right) for at, right, _ in cases),
+        "right_with_region": sum(bool(right and each and each.regions) for _, right, each in cases),
+        "acceptance": _acceptance(
+            [(each.confidence if each else None, right) for _, right, each in cases]
+        ),
+    }
+
+
+def _acceptance(cases: list[Case]) -> Summary | None:
+    """Errors against the share of answers accepted, the surest first, on these very answers."""
+    if not (every := cuts(cases)):
+        return None
+    step = math.ceil(len(every) / _CURVE_POINTS)
+    return {
+        "curve": [
+            {
+                "confidence": c.confidence,
+                "accepted": c.accepted / len(cases),
+                "errors": c.errors / c.accepted,
+            }
+            for c in every[::-step][::-1]
+        ],
+        "accepted_at": {str(at): most_accepted(cases, at) / len(cases) for at in (0.05, 0.1)},
+    }
 
 
 def _accuracy_by(cases: Iterable[tuple[str | None, float | None]]) -> dict[str, Summary]:

@@ -55,7 +55,9 @@ def outcome(chosen: Attempt, attempts: Sequence[Attempt], plan: Plan, question: 
 
 def _is_approved(attempt: Attempt, is_short: bool) -> bool:
     """Being printed is no support for a draft, nor is one printed word for a description."""
-    agreeing = [each for each in attempt.findings if each.verdict == "yes"]
+    agreeing = [
+        each for each in attempt.findings if each.verdict == "yes" and each.checker != "schema"
+    ]
     printed = [each.quote or "" for each in agreeing if each.checker == "text"]
     if len(agreeing) > len(printed):
         return True

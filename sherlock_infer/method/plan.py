@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 from sherlock_infer.core.limits import Limits
 from sherlock_infer.core.strategy import EarlyStop, Select, Strategy
 from sherlock_infer.profiles import Policy, Profile
+from sherlock_infer.schemas.accepting import Schema
+from sherlock_infer.schemas.questions import FieldQuestion, field_questions
 
 _POLICY_SETTINGS = {"temperature", "rounds", "early_stop", "select", "samples"}
 
@@ -20,10 +21,13 @@ class Plan:
     has_critic: bool
     """The second model comments on each draft, with no verdict."""
     rounds: int
+    repair_rounds: int
+    """The limit instead, for as long as no attempt fits the schema."""
     rereads: bool
     """Correct an answer even if no checker objects to it."""
     recheck_below: float
     """An answer less likely than this is asked for again, with the text read from the image."""
+    recheck_fields_below: float
     sure_at: float
     """A first answer this likely is neither reread, voted on nor sent to the verifier."""
     samples: int
@@ -39,7 +43,9 @@ class Plan:
     top_p: float
     seed: int | None
     max_tokens: int
-    json_schema: dict[str, Any] | None
+    json_schema: Schema | None
+    field_questions: tuple[FieldQuestion, ...]
+    """Empty unless the schema is asked one field at a time."""
     asked_for: frozenset[str]
     """The options that the user set."""
 
@@ -49,7 +55,9 @@ class Plan:
 
     @property
     def is_single_attempt(self) -> bool:
-        return not self.samples and not (self.rounds and (self.rereads or self.checkers))
+        """What the model writes first is returned as it is."""
+        may_correct = self.rounds and (self.rereads or self.checkers)
+        return not (self.samples or may_correct) and self.json_schema is None
 
 
 def resolve(
@@ -70,14 +78,22 @@ def resolve(
     select = settings.select or ("last" if profile.trained_to_correct else "guarded")
     checkers = _checkers(strategy, select, available, policy)
     rounds = 0 if strategy.mode == "direct" else min(settings.rounds, limits.max_rounds)
-    if has_draft and strategy.json_schema is not None:
-        rounds = max(rounds, 1)  # A draft that does not fit the schema must be written again.
+    schema, is_direct = strategy.json_schema, strategy.mode == "direct"
+    # Even `direct` writes once, if its draft does not fit.
+    repair_rounds = max(
+        rounds, has_draft, 0 if is_direct else min(strategy.rounds, limits.max_rounds)
+    )
+    # The paper's loop, which `last` keeps, shows the model whole responses.
+    by_field = profile.asks_by_field and not (is_direct or profile.sections or select == "last")
+    for_fields = policy.recheck_fields_below
     return Plan(
         checkers=checkers,
         has_critic=mode == "critique",
         rounds=rounds,
+        repair_rounds=repair_rounds,
         rereads=mode in ("correct", "critique"),
         recheck_below=policy.recheck_below,
+        recheck_fields_below=policy.recheck_below if for_fields is None else for_fields,
         sure_at=policy.sure_at,
         samples=min(settings.samples, limits.max_samples) if mode == "vote" else 0,
         answers_first=strategy.mode != "vote",
@@ -90,7 +106,8 @@ def resolve(
         top_p=strategy.top_p or profile.top_p,
         seed=strategy.seed,
         max_tokens=strategy.max_tokens or profile.max_tokens,
-        json_schema=strategy.json_schema,
+        json_schema=schema,
+        field_questions=tuple(field_questions(schema)) if schema and by_field else (),
         asked_for=frozenset(given),
     )
 

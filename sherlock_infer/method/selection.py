@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sherlock_infer.answers import final_answer, is_refusal, same_answer
-from sherlock_infer.core.trace import Attempt
+from sherlock_infer.core.trace import Attempt, Finding
 from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.vote import tally
 
@@ -19,7 +19,7 @@ def choose(
     """`opinion` is the second opinion. It is returned only in place of a draft."""
     complete = [attempt for attempt in attempts if attempt.complete]
     if not complete:
-        return next(filter(is_returnable, attempts))
+        return next(filter(is_returnable, attempts), attempts[-1])
     if plan.samples:
         return tally(complete, plan, question)[0][0]
     if passed := _passed(complete):
@@ -74,7 +74,10 @@ def _repair(first: Attempt, revisions: Sequence[Attempt], question: str) -> Atte
         if revision.is_rejected or is_refusal(revision.answer):
             continue
         if first.is_rejected:
-            if all(_has_withdrawn(checker, revision) for checker in first.objectors - {"text"}):
+            rules = [
+                each for each in first.findings if each.verdict == "no" and each.checker != "text"
+            ]
+            if all(_has_withdrawn(objection, revision) for objection in rules):
                 return revision
         elif revision.verdict("text") == "yes" and _is_as_full(revision, first, question):
             if first.objectors:
@@ -104,12 +107,13 @@ def _is_as_full(revision: Attempt, first: Attempt, question: str) -> bool:
     )
 
 
-def _has_withdrawn(checker: str, revision: Attempt) -> bool:
+def _has_withdrawn(objection: Finding, revision: Attempt) -> bool:
     """A user's rule need only stop objecting. The verifier must approve."""
+    checker, is_of_field = objection.checker, objection.field is not None
     findings = [each for each in revision.findings if each.checker == checker]
     if checker == "verifier":
         return revision.verdict(checker) == "yes"
-    return bool(findings) and not any(each.failed for each in findings)
+    return not any(each.failed for each in findings) and (bool(findings) or is_of_field)
 
 
 def _against_draft(

@@ -4,26 +4,53 @@ import asyncio
 import time
 
 from sherlock_infer.core.strategy import Mode
-from sherlock_infer.core.trace import ImageSizes, StopReason, Trace, Usage, Votes
-from sherlock_infer.errors import ContextOverflow, DeadlineExceeded, EngineError, InputError
+from sherlock_infer.core.trace import Attempt, ImageSizes, StopReason, Trace, Usage, Votes
+from sherlock_infer.errors import (
+    ContextOverflow,
+    DeadlineExceeded,
+    EngineError,
+    InputError,
+    SchemaMismatch,
+)
 from sherlock_infer.method.confidence import confidence, signals
+from sherlock_infer.method.fields import (
+    choose_whole,
+    field_results,
+    overall_confidence,
+    overall_outcome,
+)
 from sherlock_infer.method.loop import refine
 from sherlock_infer.method.outcome import outcome
 from sherlock_infer.method.run import Run
-from sherlock_infer.method.selection import choose, is_returnable
+from sherlock_infer.method.selection import is_returnable
 from sherlock_infer.method.vote import tally
+from sherlock_infer.schemas.reading import fields_in
 
 
 async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
     started, plan, question = time.perf_counter(), run.plan, run.question.text
     reason = await _work(run, deadline)
     everything = [*run.attempts, *filter(None, [run.second_opinion])]
-    chosen = choose(run.attempts, plan, question, run.second_opinion)
+    chosen = choose_whole(run.attempts, plan, question, run.second_opinion)
+    if plan.json_schema is not None and not chosen.complete:
+        raise _mismatch(run.attempts)
     if run.index(chosen) is None:
         run.add(chosen)
     policy = run.generator.profile.auto
     weights = policy.confidence if policy else None
-    seen = signals(chosen, everything, question) if weights else None
+    fields = None
+    if chosen.complete and fields_in(chosen.answer):
+        of_fields = (policy and policy.field_confidence) or weights
+        fields = await asyncio.to_thread(field_results, chosen, everything, plan, of_fields)
+    if fields and plan.json_schema is not None:
+        happened, chance = (
+            overall_outcome(fields, chosen, everything[0]),
+            overall_confidence(fields),
+        )
+    else:
+        seen = signals(chosen, everything, question) if weights else None
+        happened = outcome(chosen, everything, plan, question)
+        chance = confidence(weights, seen) if weights and seen else None
     has_voted = any(each.kind == "sample" for each in run.attempts)
     usages = [step.usage for each in everything for step in (each, each.review) if step]
     votes = [
@@ -38,10 +65,12 @@ async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
         answer=chosen.answer,
         text=chosen.text,
         chosen=run.index(chosen),
-        outcome=outcome(chosen, everything, plan, question),
+        outcome=happened,
         stop_reason=reason,
         verified=chosen.passed,
-        confidence=confidence(weights, seen) if weights and seen else None,
+        confidence=chance,
+        needs_review=run.generator.profile.needs_review(chance),
+        fields=fields,
         tally=votes if has_voted else None,
         images=[ImageSizes(size=each.size, seen=each.seen) for each in run.question.all_images],
         attempts=run.attempts,
@@ -49,6 +78,19 @@ async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
         usage=sum(usages, Usage()),
         seconds=time.perf_counter() - started,
     )
+
+
+def _mismatch(attempts: list[Attempt]) -> SchemaMismatch:
+    last = next(
+        (each for each in reversed(attempts) if each.verdict("schema") == "no"), attempts[-1]
+    )
+    causes = [each.note for each in last.findings if each.checker == "schema"][:3]
+    count = f"{len(attempts)} attempt{'s' * (len(attempts) > 1)}"
+    error = SchemaMismatch(
+        f"The model gave no answer that fits the schema in {count}. {' '.join(causes)}"
+    )
+    error.text = last.text
+    return error
 
 
 async def _work(run: Run, deadline: float | None) -> StopReason:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from sherlock_infer.answers import final_answer, same_answer
 from sherlock_infer.core.trace import Attempt, StopReason
 from sherlock_infer.method.plan import Plan
+from sherlock_infer.method.repair import doubted_fields
+from sherlock_infer.schemas.reading import fields_in
 
 
 def stop_reason(attempts: Sequence[Attempt], plan: Plan, question: str) -> StopReason | None:
@@ -19,7 +21,16 @@ def stop_reason(attempts: Sequence[Attempt], plan: Plan, question: str) -> StopR
             return reason
     if plan.samples:
         return None
-    if latest.round > 0 and not latest.complete:
+    if latest.verdict("schema") == "no" and not any(each.complete for each in attempts):
+        if latest.round >= plan.repair_rounds:
+            return "max_rounds"
+        is_stuck = (
+            latest.round
+            and not latest.fresh
+            and _has_converged(attempts[-2], latest, plan, question)
+        )
+        return "converged" if is_stuck else None
+    if latest.round > 0 and not latest.complete and latest.verdict("schema") != "no":
         if latest.finish_reason == "stop":
             return "empty_response"
         if any(attempt.complete for attempt in attempts):  # Else another round may yet finish.
@@ -33,7 +44,10 @@ def stop_reason(attempts: Sequence[Attempt], plan: Plan, question: str) -> StopR
 
 def checkers_for(attempt: Attempt, plan: Plan) -> Iterator[str]:
     """One at a time, since an objection ends a sure answer's exemption from the verifier."""
-    for name in plan.checkers if attempt.complete else ():
+    if not attempt.complete:  # The image's text may still help to mend JSON that does not fit.
+        yield from {"text"} & {*plan.checkers} if fields_in(attempt.answer) else ()
+        return
+    for name in plan.checkers:
         if name != "verifier" or attempt.objectors or not _is_sure(attempt, plan):
             yield name
 
@@ -45,6 +59,8 @@ def _is_sure(attempt: Attempt, plan: Plan) -> bool:
 
 def _wants_recheck(attempt: Attempt, plan: Plan) -> bool:
     """Being printed is no proof: a subtotal is printed too."""
+    if plan.json_schema is not None and fields_in(attempt.answer):
+        return bool(doubted_fields(attempt, plan))
     is_unsure = attempt.logprob is not None and attempt.probability < plan.recheck_below
     return attempt.kind == "answer" and attempt.verdict("text") == "yes" and is_unsure
 
@@ -57,7 +73,7 @@ def _nothing_to_do(latest: Attempt, plan: Plan, question: str) -> StopReason | N
         return None if can_repeat else "nothing_to_compare"
     if plan.rereads or "verifier" in plan.checkers or (latest.round > 0 and not latest.complete):
         return None
-    if not plan.checkers:
+    if not plan.checkers and not (plan.json_schema is not None and plan.rounds):
         return "max_rounds"
     if latest.kind == "draft" and plan.select == "last":
         return None  # No second opinion will follow, and the model has not been heard.

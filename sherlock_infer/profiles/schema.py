@@ -11,6 +11,8 @@ _REQUIRED_SLOTS = {
     "correction": ("question", "draft"),
     "critique_block": ("critique",),
     "evidence": ("question", "evidence"),
+    "structured": ("question", "schema"),
+    "field": ("field",),
     "critic": ("question", "draft"),
     "verifier": ("question", "draft"),
 }
@@ -25,6 +27,10 @@ class Templates(BaseModel, frozen=True, extra="forbid"):
     verifier: str
     evidence: str = "{evidence}\n\nQuestion: {question}"
     """Asks again with the text that was read from the image."""
+    structured: str = "{question}\n\nAnswer with JSON alone. It must fit this schema:\n{schema}"
+    """Stands in for the question when there is a JSON schema."""
+    field: str = "{question}\nWhat is the {field}?"
+    """Asks for one field of the schema, if the profile has `asks_by_field`."""
 
     @model_validator(mode="after")
     def _has_slots(self) -> Self:
@@ -63,9 +69,13 @@ class Policy(BaseModel, frozen=True, extra="forbid"):
     samples: int = Field(8, ge=1)
     recheck_below: float = Field(0.0, ge=0, le=1)
     """A printed answer that is less likely than this is asked for again, with the evidence."""
+    recheck_fields_below: float | None = Field(None, ge=0, le=1)
+    """The same for each field of a JSON answer, if it differs."""
     skip: tuple[str, ...] = ()
     """Checkers that were not worth their time."""
     confidence: ConfidenceModel | None = None
+    field_confidence: ConfidenceModel | None = None
+    """For the fields of a JSON answer, if it differs."""
 
     @model_validator(mode="before")
     @classmethod
@@ -109,4 +119,13 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     released_verifier: bool = False
     """Verify with MM-Verify's text, fetched likewise."""
     templates: Templates
+    asks_by_field: bool = False
+    """Outside `direct`, a JSON answer is put together from one question for each field."""
+    review_below: float | None = Field(None, ge=0)
+    """A result with less confidence than this, or with none, is marked for review."""
     auto: Policy | None = None
+
+    def needs_review(self, confidence: float | None) -> bool | None:
+        if self.review_below is None:
+            return None
+        return confidence is None or confidence < self.review_below

@@ -51,8 +51,8 @@ def accept(source: Schema | type[BaseModel]) -> Schema:
     return source
 
 
-def validator(schema: Schema) -> jsonschema_rs.Validator:
-    return jsonschema_rs.validator_for(dict(schema), validate_formats=True, retriever=_refuse)
+def validator(schema: Schema, formats: bool = True) -> jsonschema_rs.Validator:
+    return jsonschema_rs.validator_for(dict(schema), validate_formats=formats, retriever=_refuse)
 
 
 def referred(part: Schema, root: Schema) -> Any:

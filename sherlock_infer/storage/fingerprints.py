@@ -21,6 +21,7 @@ def model_fingerprint(model: Model) -> dict[str, Any]:
     weights = sorted(Path(info.source or info.model).glob("*.safetensors"))
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in weights]
     unrelated = {"name", "auto", "control_tokens", "thinks", "fixed_edge", "pages_at_once"}
+    unrelated |= {"asks_by_field", "review_below"}
     return {
         "model": info.model,
         "weights": hashlib.sha256(repr(stamps).encode()).hexdigest()[:16] if stamps else None,
@@ -33,7 +34,10 @@ def mode_fingerprint(strategy: Strategy, sherlock: Sherlock) -> dict[str, Any]:
     fields = strategy.model_dump(mode="json", exclude_unset=True, exclude={"checkers"})
     fields["mode"], plan = strategy.mode, sherlock.plan(strategy)
     if strategy.mode == "auto" and (policy := sherlock.generator.profile.auto):
-        fields["policy"] = policy.model_dump(mode="json", exclude_defaults=True)
+        unused = {"recheck_fields_below", "field_confidence"} if plan.json_schema is None else None
+        fields["policy"] = policy.model_dump(mode="json", exclude_defaults=True, exclude=unused)
+    if plan.field_questions:
+        fields["asks_by_field"] = True
     if sherlock.verifier and (plan.uses_second_model or strategy.mode == "auto"):
         fields["verifier"] = model_fingerprint(sherlock.verifier)
     implied = {"verifier"} if strategy.mode != "auto" else set()

@@ -7,7 +7,7 @@ import pytest
 
 from sherlock_infer import Finding, SetupError, connect
 from sherlock_infer.checkers.custom import load_checkers
-from sherlock_infer.method import run
+from sherlock_infer.method import checking
 from sherlock_infer.profiles import Policy
 from tests.fake_backend import FakeBackend
 from tests.fakes import Reply, ScriptedEngine, plain_picture, reading, scripted, sectioned, verdict
@@ -159,7 +159,7 @@ async def hangs(answer):
 
 @pytest.mark.parametrize("check", [is_even, hangs, lambda answer: {"odd": 1}])
 async def test_a_checker_that_fails_gives_unknown(check, monkeypatch):
-    monkeypatch.setattr(run, "CHECK_SECONDS", 0.2)
+    monkeypatch.setattr(checking, "CHECK_SECONDS", 0.2)
     trace = await scripted(ScriptedEngine("secret")).ask(None, "How many?", checkers=[check])
     (finding,) = trace.attempts[0].findings
     assert (finding.verdict, finding.failed, trace.outcome) == ("unknown", True, "unchecked")

@@ -4,6 +4,7 @@ Being printed is support and not proof: a subtotal is printed too.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from sherlock_infer.checkers.text.printed import PrintedText
 from sherlock_infer.core.question import Question
 from sherlock_infer.core.trace import Attempt, Finding, Region, Verdict
 from sherlock_infer.engines import Session
+from sherlock_infer.schemas.pointers import field_name
 
 _MOST_REGIONS, _MOST_LABELS = 8, 3
 _FOCUS_CHARACTERS = 120
@@ -43,15 +45,34 @@ class TextChecker:
 def judge(claims: list[Claim], lines: list[Region], question: str) -> Report:
     printed = PrintedText(lines)
     findings = [_finding(claim, printed, question) for claim in claims]
-    near_misses = [each.regions for each in findings if each.verdict == "no"]
-    if near_misses and all(near_misses) and len(claims) <= 2:
-        # A few rows repair a misreading more often than the whole text does, and cost less.
-        around = [regions[0] for regions in near_misses]
-        if claims[0].kind == "number":  # Another figure may be as near, so its label counts too.
-            around += [line for line in lines if cues.labels(line.text, question)][:_MOST_LABELS]
-        return Report(findings, evidence=printed.transcript(around, _FOCUS_CHARACTERS))
+    by_field = defaultdict(list)
+    for claim, finding in zip(claims, findings, strict=True):
+        by_field[claim.field].append((claim, finding))
+    focused = {
+        pointer: rows
+        for pointer, own in by_field.items()
+        if (rows := _focus(own, printed, field_name(pointer) if pointer else question))
+    }
+    if None in focused:
+        return Report(findings, evidence=focused[None])
     found = [region for finding in findings for region in finding.regions]
-    return Report(findings, evidence=printed.transcript(found[:1], EVIDENCE_CHARACTERS))
+    evidence = printed.transcript(found[:1], EVIDENCE_CHARACTERS)
+    return Report(
+        findings, evidence=evidence, field_evidence={at: rows for at, rows in focused.items() if at}
+    )
+
+
+def _focus(judged: list[tuple[Claim, Finding]], printed: PrintedText, question: str) -> str:
+    """A few rows repair a misreading more often than the whole text does, and cost less."""
+    near_misses = [finding.regions for _, finding in judged if finding.verdict == "no"]
+    if not (near_misses and all(near_misses) and len(judged) <= 2):
+        return ""
+    around = [regions[0] for regions in near_misses]
+    if judged[0][0].kind == "number":  # Another figure may be as near, so its label counts too.
+        around += [line for line in printed.lines if cues.labels(line.text, question)][
+            :_MOST_LABELS
+        ]
+    return printed.transcript(around, _FOCUS_CHARACTERS)
 
 
 def _finding(claim: Claim, printed: PrintedText, question: str) -> Finding:
@@ -65,12 +86,17 @@ def _finding(claim: Claim, printed: PrintedText, question: str) -> Finding:
     else:
         verdict, match = "unknown", None
         note = f'"{claim.text}" is not printed in the image, and need not be.'
-    regions = match.regions[:_MOST_REGIONS] if match else []
+    regions = match.regions if match else []
+    if claim.kind == "number" and len(regions) > 1:  # The row with its label comes first.
+        asked = field_name(claim.field) if claim.field else question
+        regions = sorted(
+            regions, key=lambda each: not cues.labels(printed.transcript([each], 0), asked)
+        )
     return Finding(
         checker="text",
         verdict=verdict,
         note=note,
         quote=claim.text,
         field=claim.field,
-        regions=regions,
+        regions=regions[:_MOST_REGIONS],
     )

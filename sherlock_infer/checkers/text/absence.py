@@ -7,6 +7,7 @@ from itertools import combinations
 from sherlock_infer.checkers.text import cues
 from sherlock_infer.checkers.text.claims import Claim
 from sherlock_infer.checkers.text.figures import DATE, NUMBER, TIME, values
+from sherlock_infer.schemas.pointers import field_name
 
 _DOCUMENT_LINES = 4
 _MOST_OPERANDS = 16
@@ -18,7 +19,7 @@ _SHAPES = (r"\d[.,]\d\d?\b", "[$€£¥]", r"\b(?!19\d\d\b|20\d\d\b)\d(?:,?\d){2
 def is_suspect(claim: Claim, question: str, lines: list[str], has_near_miss: bool) -> bool:
     """Only if the image prints something that the claim may be a misreading of."""
     text = "\n".join(lines)
-    asked = cues.field_name(claim.field) if claim.field else question
+    asked = field_name(claim.field) if claim.field else question
     if claim.kind == "name":
         if has_near_miss and len(claim.text) > 5:
             return True

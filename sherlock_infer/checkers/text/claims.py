@@ -1,9 +1,9 @@
 """Finds what an answer may quote from an image: numbers, dates, times, codes and names."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal
 
 from sherlock_infer.answers import final_answer, is_refusal
@@ -12,10 +12,12 @@ from sherlock_infer.answers.options import options_in
 from sherlock_infer.answers.prose import sentences
 from sherlock_infer.checkers.text import cues
 from sherlock_infer.checkers.text.figures import DATE, NUMBER, TIME
+from sherlock_infer.schemas.pointers import field_name
+from sherlock_infer.schemas.reading import fields_in, json_within
 
 Kind = Literal["number", "date", "time", "code", "name"]
 
-_MOST_CLAIMS, _MOST_CHARACTERS = 24, 4000
+_MOST_CLAIMS, _MOST_FIELDS, _MOST_CHARACTERS = 24, 300, 4000
 _CURRENCY = r"(?:RM|Rs|US|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|CNY|MYR|SGD)"
 _CODE = re.compile(
     r"(?<![A-Za-z\d.,@/-])(?:[\w.+-]{1,64}@[\w-]+\.[\w.]+\w|(?:https?://|www\.)\S+\w"  # An address.
@@ -44,14 +46,11 @@ class Claim:
 def claims_in(answer: str, question: str) -> list[Claim]:
     """Empty if nothing in the answer need be printed, so that the image need not be read."""
     question = without_markup(question[-_MOST_CHARACTERS:])
-    if (leaves := _json_leaves(answer)) is not None:
-        found = [
-            replace(claim, field=pointer, is_aside=bool(cues.WORKED_OUT.search(question)))
-            for pointer, value in leaves
-            for claim in _of_short_answer(value[:200], cues.field_name(pointer), value[:200])
-        ]
-    elif options_in(question) or cues.ASKS_FOR_COLOUR.search(question) or is_refusal(answer):
-        found = []
+    if fields := fields_in(json_within(answer) if answer.startswith("```") else answer):
+        of_fields = (_of_field(*each, question) for each in islice(fields.items(), _MOST_FIELDS))
+        return list(dict.fromkeys(claim for claims in of_fields for claim in claims[:4]))
+    if options_in(question) or cues.ASKS_FOR_COLOUR.search(question) or is_refusal(answer):
+        found: list[Claim] = []
     else:
         text = without_markup(answer[:_MOST_CHARACTERS])
         short = final_answer(answer, question)
@@ -133,21 +132,14 @@ def _figures(
     return new or ([] if in_prose else found), text
 
 
-def _json_leaves(answer: str) -> list[tuple[str, str]] | None:
-    def leaves(value: Any, pointer: str) -> Iterator[tuple[str, str]]:
-        if isinstance(value, dict | list):
-            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                step = str(key).replace("~", "~0").replace("/", "~1")
-                yield from leaves(item, f"{pointer}/{step}")
-        elif isinstance(value, str):
-            yield pointer, value
-
-    text = answer.strip().removeprefix("```json").strip("`\n ")
-    if not text.startswith(("{", "[")) or len(text) > 16 * _MOST_CHARACTERS:
-        return None
-    try:
-        return list(leaves(json.loads(text, parse_float=str, parse_int=str), ""))[
-            : 4 * _MOST_CLAIMS
-        ]
-    except (ValueError, RecursionError):
-        return None
+def _of_field(pointer: str, value: Any, question: str) -> list[Claim]:
+    """Flags, nulls and counts are rightly not printed."""
+    name, text = field_name(pointer), str(value)[:200]
+    is_count = cues.NAMES_A_COUNT.search(name) and cues.is_small(text.removesuffix(".0"))
+    if is_count or type(value) not in (str, int, float):
+        return []
+    is_aside = bool(cues.WORKED_OUT.search(question))
+    return [
+        replace(claim, field=pointer, is_aside=claim.is_aside or is_aside)
+        for claim in _of_short_answer(text, name, text)
+    ]

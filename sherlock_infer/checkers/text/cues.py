@@ -27,6 +27,7 @@ NEVER_PRINTED = _cue(
 OPENS_SENTENCE = _cue(r"(?:the|this|that|there|these|they|based|about|total)\b")
 ASKS_FOR_COLOUR = _cue(r"\b(?:what|which)(?:'s| is| are)?(?: the)? colou?rs?\b")
 ASKS_FOR_COUNT = _cue(r"\bhow many\b|\bthe number of\b|\bcount\b")
+NAMES_A_COUNT = _cue(r"\b(?:count|number of|num|n|quantity|qty)\b")
 ASKS_FOR_NAME = _cue(
     r"\b(?:names?d?|called|title|heading|brand|company|vendor|merchant|store|shop|author|address)\b"
 )
@@ -56,10 +57,6 @@ def labels(text: str, question: str) -> bool:
     """Whether the text has a word of the question that may label its answer."""
     asked = {word.removesuffix("s") for word in words(question) if word not in _COMMON}
     return any(len(word) > 2 and word.removesuffix("s") in asked for word in words(text))
-
-
-def field_name(pointer: str) -> str:
-    return " ".join(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", pointer)))
 
 
 def is_small(number: str) -> bool:

@@ -55,6 +55,9 @@ class Replay:
         self.second_opinion = self.stored_opinion
         self.seconds += self.stored_opinion.seconds if self.stored_opinion else 0
 
+    async def merge(self, answer: str) -> Attempt:
+        return self._next()
+
     async def run(self) -> "Replay":
         with suppress(_NotStored):
             await refine(self, self.plan, self.question)

@@ -7,6 +7,8 @@ from sherlock_infer.answers.values import is_quantity
 from sherlock_infer.core.question import Question
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.errors import InputError
+from sherlock_infer.evaluation.scoring.fields import field_scores
+from sherlock_infer.schemas.reading import fields_in, json_within
 from sherlock_infer.sherlock import Sherlock
 
 
@@ -49,6 +51,8 @@ class Benchmark:
 
     def is_right(self, row: Row, response: str) -> bool | None:
         """None where the rules can read no answer."""
+        if fields := field_scores(response, row.answer):
+            return all(fields.values()) if fields_in(json_within(response)) else None
         verdicts = {
             is_right(response, gold, row.prompt, self.tolerance) for gold in self.golds(row)
         }
@@ -60,7 +64,7 @@ class Benchmark:
     def is_open(self, row: Row) -> bool:
         """Whether other words may mean the same as the answer, which only a judge can tell."""
         closed = row.answer.lower() in ("yes", "no", "true", "false") or is_quantity(row.answer)
-        return not (closed or row.choices)
+        return not (closed or row.choices or fields_in(row.answer))
 
     def cluster(self, row: Row) -> str:
         """Rows of one cluster are kept together, and resampled together for intervals."""

@@ -1,0 +1,68 @@
+"""Scores a JSON answer value by value."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from sherlock_infer.answers import is_right
+from sherlock_infer.answers.dates import TIME
+from sherlock_infer.answers.notation import words
+from sherlock_infer.datasets.rows import Row
+from sherlock_infer.schemas.accepting import Schema
+from sherlock_infer.schemas.pointers import ABSENT, children, field_name, leaves, pointer_to
+from sherlock_infer.schemas.reading import json_within, parsed, written
+
+
+def with_labels(row: Row, schema: Schema | None) -> Row:
+    """A row with no `answer` may have a column for each of the schema's fields."""
+    cells = {field_name(f"/{name}"): cell for name, cell in row.extra.items()}
+    labels = {
+        name: parsed(cell) if isinstance(parsed(cell), dict | list) else cell or None
+        for name in (schema or {}).get("properties", ())
+        if (cell := cells.get(field_name(f"/{name}"))) is not None
+    }
+    return replace(row, answer=written(labels)) if any(labels.values()) and not row.answer else row
+
+
+def field_scores(response: str, gold: str) -> dict[str, bool]:
+    """Empty unless the gold is a JSON object. A key that it leaves out is not scored."""
+    wanted = parsed(gold)
+    return (
+        dict(_scores(parsed(json_within(response)), wanted, ""))
+        if wanted and isinstance(wanted, dict)
+        else {}
+    )
+
+
+def without_indices(pointer: str) -> str:
+    """The items of a list count as one field: `/items/*/price`."""
+    return re.sub(r"/\d+(?=/|$)", "/*", pointer)
+
+
+def _scores(given: Any, wanted: Any, pointer: str) -> Iterator[tuple[str, bool]]:
+    if not children(wanted):
+        yield pointer, _is_same(given, wanted, field_name(pointer))
+        return
+    for step, part in children(wanted).items():
+        yield from _scores(children(given).get(step, ABSENT), part, pointer + pointer_to([step]))
+    if isinstance(wanted, list) and isinstance(given, list):  # An item too many is wrong.
+        for index in range(len(wanted), len(given)):
+            yield from ((at, False) for at, _ in leaves(given[index], f"{pointer}/{index}"))
+
+
+def _is_same(given: Any, wanted: Any, name: str) -> bool:
+    nothing: tuple[Any, ...] = (None, ABSENT, "", [], {})
+    if given in nothing or wanted in nothing or children(given):
+        return given in nothing and wanted in nothing
+    ours, theirs = (each if isinstance(each, str) else written(each) for each in (given, wanted))
+    if re.search(r"[^\W\d]{3}", theirs) and _as_name(ours) == _as_name(theirs):
+        return True
+    if not TIME.search(theirs):  # A date may be followed by its time.
+        ours = TIME.sub("", ours).strip(" ,") or ours
+    return bool(is_right(ours, theirs, name))
+
+
+def _as_name(text: str) -> tuple[str, list[str]]:
+    """Case, spaces and punctuation are no part of a name. Its figures are."""
+    return "".join(words(text)), re.findall(r"(?:(?<!\w)-)?\d+(?:[.,]\d+)*", text)

@@ -1,0 +1,144 @@
+"""Splits a schema into fields that can be asked one at a time, and reads their plain answers."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from sherlock_infer.answers import is_refusal
+from sherlock_infer.answers.dates import TIME, date_pattern, read_date
+from sherlock_infer.answers.notation import words
+from sherlock_infer.answers.quantities import NUMBER, read_quantity
+from sherlock_infer.schemas.accepting import Schema, referred, validator
+from sherlock_infer.schemas.pointers import ABSENT, field_name, pointer_to
+
+MOST_QUESTIONS = 40
+_NOTHING = re.compile(
+    r"(?i)(?:n/?a|none|null|nothing|unknown|unanswerable|missing|absent|"
+    r"not (?:shown|given|provided|visible|available|present|mentioned|specified|listed|stated)\b.*)"
+)
+_ACROSS_FIELDS = {"anyOf", "oneOf", "allOf", "if", "enum", "const"}
+
+
+@dataclass(frozen=True)
+class FieldQuestion:
+    pointer: str
+    schema: Schema
+    is_required: bool
+
+    @property
+    def name(self) -> str:
+        return field_name(self.pointer)
+
+    @property
+    def types(self) -> set[str]:
+        named = [each.get("type", []) for each in self._alternatives]
+        return {name for each in named for name in ([each] if isinstance(each, str) else each)}
+
+    @property
+    def choices(self) -> list[Any]:
+        listed = [choice for each in self._alternatives for choice in each.get("enum", [])]
+        return listed + [each["const"] for each in self._alternatives if "const" in each]
+
+    @property
+    def is_plain(self) -> bool:
+        """It can be answered in words. A list or an object must be written as JSON."""
+        return self.types.isdisjoint({"array", "object"})
+
+    @property
+    def may_be_missing(self) -> bool:
+        return not self.is_required or self.fits(None)
+
+    def fits(self, value: Any) -> bool:
+        return validator(self.schema).is_valid(value)
+
+    def value_of(self, reply: str) -> Any:
+        """`ABSENT` leaves the field out. Raises `ValueError` if no value in the reply fits."""
+        text = re.sub(r"(?s)^[\s:]*[\"“]?(.*?)\.?[\"”]?\.?\s*$", r"\1", reply)
+        named = [each for each in self.choices if words(str(each)) == words(text)]
+        if not named and self.may_be_missing and (_NOTHING.fullmatch(text) or is_refusal(text)):
+            return None if self.fits(None) else ABSENT
+        for value in (*named, *self._readings(text)) if text else ():
+            if self.fits(value):
+                return value
+        raise ValueError(reply)
+
+    @property
+    def _alternatives(self) -> list[Schema]:
+        parts = [self.schema, *self.schema.get("anyOf", []), *self.schema.get("oneOf", [])]
+        return [part for part in parts if isinstance(part, dict)]
+
+    def _readings(self, text: str) -> Iterator[Any]:
+        said = f" {' '.join(words(text))} "
+        if "boolean" in self.types and (word := re.match(r" (?:(yes|true)|no|false) ", said)):
+            yield bool(word[1])
+        within = [each for each in self.choices if f" {' '.join(words(str(each)))} " in said]
+        if len(within) == 1 and " not " not in said:
+            yield within[0]
+        numbers = list(NUMBER.finditer(text)) if self.types & {"number", "integer"} else []
+        if len(numbers) == 1 and (quantity := read_quantity(numbers[0])):
+            is_whole = quantity.value.denominator == 1
+            yield (
+                int(quantity.value)
+                if is_whole and "number" not in self.types
+                else float(quantity.value)
+            )
+        is_a_day = self.name.split()[-1:] == ["date"] or self.name.startswith("date of")
+        if is_a_day and (time := TIME.search(text)) and time.start():  # Its time is not asked for.
+            text = text[: time.start()].rstrip(" ,").removesuffix(" at")
+        yield text
+        if len(dates := date_pattern().findall(text)) == 1:  # For `format: date`, if it is clear.
+            yield from (
+                readings[:1] if len({*(readings := read_date(dates[0]).split())}) == 1 else ()
+            )
+
+
+def field_questions(schema: Schema) -> list[FieldQuestion]:
+    """Empty if the schema must be answered whole: it is no plain object, recursive or too wide."""
+    with suppress(RecursionError):
+        found = list(islice(_questions(_inlined(schema, schema, ()), "", True), MOST_QUESTIONS + 1))
+        if len(found) <= MOST_QUESTIONS and all(each.name for each in found):
+            return found
+    return []
+
+
+def fixed_values(schema: Any) -> Iterator[Any]:
+    """Whatever an `enum` or `const` names. Such a value need not be printed."""
+    if isinstance(schema, dict):
+        yield from schema["enum"] if isinstance(schema.get("enum"), list) else ()
+        yield from [schema["const"]] if "const" in schema else ()
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        yield from fixed_values(part)
+
+
+def _questions(part: Any, pointer: str, is_required: bool) -> Iterator[FieldQuestion]:
+    part = part if isinstance(part, dict) else {} if part else {"not": {}}
+    is_open = part.get("type", "object") == "object" and _ACROSS_FIELDS.isdisjoint(part)
+    if not (part.get("properties") and is_open and is_required):
+        yield FieldQuestion(pointer, part, is_required)
+        return
+    for name, inner in part["properties"].items():
+        yield from _questions(inner, pointer + pointer_to([name]), name in part.get("required", ()))
+
+
+def _inlined(part: Any, root: Schema, entered: tuple[str, ...]) -> Any:
+    if isinstance(part, list):
+        return [_inlined(each, root, entered) for each in part]
+    if not isinstance(part, dict):
+        return part
+    target = referred(part, root)
+    dropped = ("$defs", "definitions") if part is root else () if target is ABSENT else ("$ref",)
+    own = {key: _inlined(item, root, entered) for key, item in part.items() if key not in dropped}
+    if target is ABSENT:
+        return own
+    if part["$ref"] in entered:
+        raise RecursionError
+    own.pop("$ref", None)
+    return (
+        _inlined(target, root, (*entered, part["$ref"])) | own
+        if isinstance(target, dict)
+        else target
+    )
