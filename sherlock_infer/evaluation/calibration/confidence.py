@@ -1,15 +1,19 @@
 """Fits the logistic model that turns free signals into a chance of being right."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from sherlock_infer.evaluation import Outcome
-from sherlock_infer.evaluation.calibration.candidates import Candidate
 from sherlock_infer.evaluation.calibration.search import folds
+from sherlock_infer.evaluation.scoring.fields import field_scores
 from sherlock_infer.method.confidence import Signals, signals
+from sherlock_infer.method.fields import field_signals
 from sherlock_infer.profiles.schema import ConfidenceModel
 
 Floats = NDArray[np.float64]
@@ -20,37 +24,67 @@ _AGAINST = ("opposition", "unprinted", "rejected")
 
 
 @dataclass(frozen=True)
+class Result:
+    """One answer: the signals and score of each of its fields, or of it as a whole."""
+
+    parts: list[tuple[Signals | None, float]]
+    is_right: bool
+
+    @classmethod
+    def plain(cls, seen: Signals | None, score: float | None) -> Self:
+        return cls([(seen, score or 0.0)], score == 1)
+
+    @classmethod
+    def stored(cls, outcome: Outcome, *, by_field: bool) -> Self:
+        if (trace := outcome.trace) is None:
+            return cls([], False)
+        chosen = trace.attempts[trace.chosen]
+        attempts = [*trace.attempts, *filter(None, [trace.second_opinion])]
+        if not (by_field and trace.fields):
+            return cls.plain(signals(chosen, attempts, trace.question), outcome.score)
+        scores = field_scores(trace.answer, outcome.gold)
+        seen = field_signals(chosen, attempts)
+        return cls([(seen[at], scores.get(at, math.nan)) for at in seen], outcome.score == 1)
+
+
+@dataclass(frozen=True)
 class ConfidenceFit:
     model: ConfidenceModel
     brier: float
     """Cross-validated mean squared error."""
     constant_brier: float
     """The same for always quoting the overall accuracy."""
+    unseen: list[ConfidenceModel]
+    """For each question, weights that were fitted without it."""
 
 
-def fit_confidence(policy: Candidate, arms: dict[str, list[Outcome]]) -> ConfidenceFit | None:
+def fit_confidence(by_mode: Sequence[Sequence[Result]]) -> ConfidenceFit | None:
     """Fitted on every mode's results, since all carry it. None without log-probabilities."""
-    results = [
-        (question, signals(each.chosen, each.attempts, each.question), each.score)
-        for question, each in enumerate(policy.replays)
+    count = len(by_mode[0])
+    usable = [
+        (question, 1.0, *seen, score)
+        for results in by_mode
+        for question, result in enumerate(results)
+        for seen, score in result.parts
+        if seen and not math.isnan(score)  # A field may have no label.
     ]
-    for outcomes in arms.values():
-        for question, outcome in enumerate(outcomes):
-            if trace := outcome.trace:
-                seen = signals(trace.attempts[trace.chosen], trace.attempts, trace.question)
-                results.append((question, seen, outcome.score or 0.0))
-    usable = [(question, 1.0, *seen, score) for question, seen, score in results if seen]
-    if len({question for question, *_ in usable}) < len(policy.replays) / 4:
+    if len({question for question, *_ in usable}) < count / 4:
         return None
     table = np.array(usable)
     questions, inputs, right = table[:, 0].astype(int), table[:, 1:-1], table[:, -1]
-    errors = []
-    for held_out in folds(len(policy.replays)):
+    errors, unseen = [], [_PRIOR] * count
+    for held_out in folds(count):
         test = held_out[questions]  # One question's results stay on one side.
-        errors.append(_chance(inputs[test] @ _fit(inputs[~test], right[~test])) - right[test])
-    weights = zip(_NAMES, _fit(inputs, right).round(3), strict=True)
+        weights = _fit(inputs[~test], right[~test])
+        errors.append(_chance(inputs[test] @ weights) - right[test])
+        model = _model(weights)
+        unseen = [model if is_out else old for is_out, old in zip(held_out, unseen, strict=True)]
     brier = float(np.mean(np.concatenate(errors) ** 2))
-    return ConfidenceFit(ConfidenceModel(**dict(weights)), brier, float(right.var()))
+    return ConfidenceFit(_model(_fit(inputs, right)), brier, float(right.var()), unseen)
+
+
+def _model(weights: Floats) -> ConfidenceModel:
+    return ConfidenceModel(**dict(zip(_NAMES, weights.round(3), strict=True)))
 
 
 def _chance(scores: Floats) -> Floats:

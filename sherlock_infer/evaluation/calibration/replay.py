@@ -29,6 +29,10 @@ class Replay:
     seconds: float = 0.0
     _slowest_sample: float = 0.0
 
+    @property
+    def everything(self) -> list[Attempt]:
+        return [*self.attempts, *filter(None, [self.second_opinion])]
+
     async def first_attempt(self) -> Attempt:
         attempt = self._next()
         self.seconds += attempt.seconds
@@ -56,7 +60,7 @@ class Replay:
         self.seconds += self.stored_opinion.seconds if self.stored_opinion else 0
 
     async def merge(self, answer: str) -> Attempt:
-        return self._next()
+        raise _NotStored  # Runs with a JSON schema are not replayed.
 
     async def run(self) -> "Replay":
         with suppress(_NotStored):
