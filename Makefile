@@ -47,13 +47,14 @@ pins:
 # Each build of torch pins its own GPU libraries.
 	sed -i.old -E '/^(nvidia-|cuda-|triton=)/d' constraints.txt && rm constraints.txt.old
 
-.venv/bin/python:
+# Not bin/python, which a venv that failed half way has too.
+.venv/bin/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/runtime-installed: $(PINS) | .venv/bin/python
+.venv/runtime-installed: $(PINS) | .venv/bin/pip
 	$(PIP) --editable .
 	touch $@
 
-.venv/tests-installed: $(PINS) | .venv/bin/python
+.venv/tests-installed: $(PINS) | .venv/bin/pip
 	$(PIP) --editable ".[test]"
 	touch $@ .venv/runtime-installed

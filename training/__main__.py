@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from sherlock_infer.errors import InputError, SherlockError
 from training import ledger
 from training.presets import load_settings
-from training.settings import Stage
+from training.settings import Settings, Stage, Trained
 
 
 def run_all(
@@ -45,16 +45,30 @@ def run_all(
         raise InputError(f"Another run is writing {out}.") from error
     with lock:
         ledger.reconcile(settings, out, rebuild=rebuild)
-        from training.recipe import Recipe
+        _train(settings, out, until)
 
-        recipe = Recipe(settings, out)
-        for stage in settings.stages:
+
+def _train(settings: Settings, out: Path, until: Stage | None) -> None:
+    """Each checkpoint is evaluated as soon as it exists, so a stopped run has a report too."""
+    from training.recipe import NothingToTrainOn, Recipe
+    from training.report.held_out import HeldOut
+
+    recipe = Recipe(settings, out)
+    if until in settings.stages:
+        for stage in settings.stages[: settings.stages.index(until) + 1]:
             recipe.build(stage)
-            if stage == until:
-                return
-        from training.report.held_out import report
-
-        report(recipe)
+        return
+    held_out = HeldOut(recipe)
+    held_out.add("base")
+    rivals: list[Trained] = ["plain"] if recipe.has_plain_rival else []
+    for name in (*rivals, *settings.stages):
+        try:
+            recipe.build(name)
+        except NothingToTrainOn:
+            held_out.show()  # The stages before it may be worth serving.
+            raise
+        held_out.add(name)
+    held_out.show()
 
 
 def main(arguments: list[str] | None = None) -> None:

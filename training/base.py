@@ -35,6 +35,13 @@ def base_profile(settings: Settings) -> Profile:
         return Profile.model_validate(merged(fields, settings.profile))
 
 
+def untrained(profile: Profile, settings: Settings) -> Profile:
+    """The base's own prompts and habits, with the run's image size and token limit."""
+    own = find_profile(settings.base.model)
+    kept = ("sections", "trained_to_correct", "templates", "guess")
+    return profile.model_copy(update={name: getattr(own, name) for name in kept})
+
+
 def prepare_base(settings: Settings, profile: Profile, folder: Path) -> Path:
     """The base as it is published, or else a changed copy in `folder`."""
     if folder.exists():

@@ -10,44 +10,38 @@ from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import find_profile
 from sherlock_infer.storage.files import write_atomically
 from training.data.splits import Splits
+from training.optimise.job import FEATURES
 from training.progress import say
 from training.settings import STAGES, Settings
 
+_ONLINE_SPLITS = ("data.unlabelled", "data.question", "pairs.tries")
 _MADE_WITH = {
     "base": ("seed", "base", "profile"),
     "data": ("data",),
+    "teacher-data": ("teacher",),
     "r0": ("tuning", "r0"),
     "sft-data": ("control", "temperature"),
     "sft": ("sft",),
+    "plain": (),
     "offline-data": ("pairs.cut", "pairs.offline"),
     "offline": ("loss", "offline"),
-    "iter1-data": ("pairs",),
+    "iter1-data": ("pairs", *_ONLINE_SPLITS),
     "iter1": ("iter1",),
     "iter2-data": (),
     "iter2": ("iter2",),
 }
 """In the order of work. Each part also depends on the settings of those before it."""
+_SIZES = ("data.held_out", "data.set_a", "data.set_b", "pairs.tries")
+_IF_NOT_STORED = {"pairs.checkers": [], "report.rounds": 3, "report.shared_drafts": True}
+"""What a run did before it had these settings."""
 
 
 def reconcile(settings: Settings, out: Path, *, rebuild: bool) -> None:
     """Refuse to go on from work that other settings made, or with `rebuild` set it aside."""
-    file, current = out / "work/settings.json", _flat(settings.model_dump(mode="json"))
-    # The packaged prompts can change under a run, with an update of the checkout.
-    prompts = find_profile(settings.base.model).templates.model_dump(
-        include={"direct", "correction"}
-    )
-    current = _flat(prompts, "profile.templates.") | current | _stamp(settings.data.source)
-    stored = json.loads(file.read_bytes()) if file.exists() else current
-    changed = [name for name in stored | current if stored.get(name) != current.get(name)]
-    changed = [name for name in changed if not name.endswith(".licence")]
-    causes: list[str] = []
-    stale: list[Path] = []
-    for part, sections in _MADE_WITH.items():
-        if not stale:
-            prefixes = tuple(f"{section}." for section in sections)
-            causes += [name for name in changed if f"{name}.".startswith(prefixes)]
-        if causes:
-            stale += [path for path in _paths(out, part) if path.exists()]
+    file, current = out / "work/settings.json", _current(settings)
+    stored = _IF_NOT_STORED | json.loads(file.read_bytes()) if file.exists() else current
+    changed = [name for name in stored | current if _differs(name, stored, current)]
+    causes, stale = _made_with(changed, out)
     if stale and not rebuild:
         was = (
             f"{name} was {stored.get(name)!r} and is now {current.get(name)!r}" for name in causes
@@ -61,24 +55,61 @@ def reconcile(settings: Settings, out: Path, *, rebuild: bool) -> None:
         say(f"Moving {path} to {aside}")
         (aside / path.relative_to(out)).parent.mkdir(parents=True, exist_ok=True)
         path.rename(aside / path.relative_to(out))
+    if {*changed} & {*_ONLINE_SPLITS, "control", "pairs.online"}:
+        Splits(out / "work/data").forget_online()
     write_atomically(file, json.dumps(current, indent=2))
 
 
+def _current(settings: Settings) -> dict[str, Any]:
+    # The packaged prompts can change under a run, with an update of the checkout.
+    prompts = find_profile(settings.base.model).templates.model_dump(
+        include={"direct", "correction"}
+    )
+    files = {"data.source": settings.data.source, "data.unlabelled": settings.data.unlabelled}
+    stamps = {name: _stamp(source) for name, source in files.items() if source}
+    return _flat(prompts, "profile.templates.") | _flat(settings.model_dump(mode="json")) | stamps
+
+
+def _differs(name: str, stored: dict[str, Any], current: dict[str, Any]) -> bool:
+    is_left_to_the_data = name in _SIZES and current[name] is None  # Any size will do, then.
+    is_a_new_default = name == "pairs.judge_model" and name not in stored
+    is_free = name.endswith(".licence") or is_left_to_the_data or is_a_new_default
+    return not is_free and stored.get(name) != current.get(name)
+
+
+def _made_with(changed: list[str], out: Path) -> tuple[list[str], list[Path]]:
+    """The changes that matter, and the work that they make stale."""
+    causes: list[str] = []
+    stale: list[Path] = []
+    for part, sections in _MADE_WITH.items():
+        paths = [path for path in _paths(out, part) if path.exists()]
+        if not stale and (paths or part != "teacher-data"):  # Not every dataset needs a teacher.
+            prefixes = tuple(f"{section}." for section in sections)
+            mine = [name for name in changed if f"{name}.".startswith(prefixes)]
+            causes += [name for name in mine if part != "data" or name not in _ONLINE_SPLITS]
+        if causes:
+            stale += paths
+    of_report = [name for name in changed if name in ("report.rounds", "report.shared_drafts")]
+    if of_report and (report := out / "report").exists():
+        return causes + of_report, [*(path for path in stale if path.parent != report), report]
+    return causes, stale
+
+
 def _paths(out: Path, part: str) -> list[Path]:
-    if part == "data" and not Splits(out / "work/data").are_made:
-        return []  # Sampling starts afresh anyway.
-    published = [out / part, out / "report" / part] if part in STAGES else []
-    return [*published, out / "work" / part]
+    work, report = out / "work", out / "report"
+    if part == "base":
+        return [work / part, work / FEATURES]
+    if part == "data":  # Without the labelled splits, sampling starts afresh anyway.
+        return [work / part, report / "base"] if Splits(work / part).has_labelled else []
+    return [out / part, report / part, work / part] if part in (*STAGES, "plain") else [work / part]
 
 
-def _stamp(source: str) -> dict[str, Any]:
+def _stamp(source: str) -> str:
     """An edited data file is a changed setting too."""
     if not (path := Path(source).expanduser()).is_file():
-        return {}
+        return source
     with path.open("rb") as file:
-        return {
-            "data.source": f"{path.name}, {hashlib.file_digest(file, 'sha256').hexdigest():.12}"
-        }
+        return f"{path.name}, {hashlib.file_digest(file, 'sha256').hexdigest():.12}"
 
 
 def _flat(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:

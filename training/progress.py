@@ -2,14 +2,23 @@
 
 import sys
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
 
 
-def progress(label: str, total: int, done: int = 0, *, shown: bool = True) -> Any:
+def progress(
+    label: str,
+    total: int | None = None,
+    done: int = 0,
+    *,
+    iterable: Iterable[Any] | None = None,
+    shown: bool = True,
+) -> Any:
     interval = 0.2 if sys.stderr.isatty() else 60
     return tqdm(
+        iterable,
         desc=label,
         total=total,
         initial=done,

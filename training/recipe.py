@@ -2,22 +2,35 @@
 
 import asyncio
 import shutil
+from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
+from sherlock_infer import Sherlock
+from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
-from sherlock_infer.profiles import PROFILE_FILE, save_profile
-from training.base import base_profile, prepare_base
+from sherlock_infer.profiles import PROFILE_FILE, Profile, save_profile
+from training.base import base_profile, prepare_base, untrained
 from training.data.collection import Collection
-from training.data.examples import Example
+from training.data.examples import Example, counted
 from training.data.generation import Generator
-from training.data.splits import Splits, counted
+from training.data.sizes import ONLINE
+from training.data.splits import Splits
+from training.data.teaching import TYPICAL_RESPONSE, Teacher
 from training.files import write_lines
-from training.optimise.job import Job
+from training.optimise.job import FEATURES, Job
 from training.optimise.launch import train
 from training.progress import say
 from training.report.card import write_card
-from training.serving import install_vllm, open_judge, serve
-from training.settings import STAGES, Settings, Stage
+from training.serving import Models, install_vllm, open_teacher
+from training.settings import STAGES, Settings, Trained
+
+Checkpoint = Literal[Trained, "base"]
+
+
+class NothingToTrainOn(InputError):
+    pass
 
 
 class Recipe:
@@ -25,12 +38,18 @@ class Recipe:
         self.settings, self.out, self.work = settings, out, out / "work"
         self.profile = base_profile(settings)
         self.splits = Splits(self.work / "data")
-        if not self.splits.are_made or len(self.splits["iter2"]) != settings.pairs.tries:
-            self.splits.make(settings.data, settings.pairs.tries, settings.seed, self.profile)
+        if not self.splits.are_made:
+            self.splits.make(settings, self.profile)
+        self.labelled = self.splits["a"] + self.splits["b"]
         self.base = prepare_base(settings, self.profile, self.work / "base")
-        self.vllm = install_vllm(settings.machine, self.work)
+        vllm = install_vllm(settings.machine, self.work)
+        self._models = Models(settings, vllm, self.work / FEATURES)
 
-    def build(self, stage: Stage) -> None:
+    @property
+    def has_plain_rival(self) -> bool:
+        return self.settings.report.plain and all(each.answer for each in self.labelled)
+
+    def build(self, stage: Trained) -> None:
         if (self.out / stage).exists():
             say(f"{stage}: already finished")
             return
@@ -46,56 +65,95 @@ class Recipe:
         job.weights.rename(self.out / stage)
         say(f"{stage}: saved in {self.out / stage}")
 
-    def job(self, stage: Stage) -> Job:
-        corrects = stage != "r0" and self.settings.control != "sft"
-        changes = {"name": f"sherlock-{stage}", "trained_to_correct": corrects}
+    def job(self, stage: Trained) -> Job:
         return Job(
             stage=stage,
             settings=self.settings,
-            profile=self.profile.model_copy(update=changes),
+            profile=self._profile(stage),
             # R0 only writes drafts: the cold start begins from the base again.
-            start=self.base if stage in ("r0", "sft") else self._previous(stage),
+            start=self.base if stage in ("plain", "r0", "sft") else self.out / _previous(stage),
             image_folder=self.splits.images,
             folder=self.work / stage,
         )
 
-    def _collection(self, stage: Stage) -> Collection | None:
-        """What the previous model made for this stage, unless it trains on labels alone."""
+    def serve(
+        self, name: Checkpoint, *, judged: bool
+    ) -> AbstractAsyncContextManager[tuple[Sherlock, Model | None]]:
+        folder, profile_file = self.out / name, self.out / name / PROFILE_FILE
+        if name == "base":  # It may be the hub's folder, which is not ours to write to.
+            folder, profile_file = self.base, self.work / "base.toml"
+            save_profile(untrained(self.profile, self.settings), profile_file)
+        return self._models.serve(folder, profile_file, judged=judged)
+
+    def _profile(self, stage: Trained) -> Profile:
+        changes: dict[str, object] = {"name": f"sherlock-{stage}"}
+        if stage == "plain":
+            changes |= {"sections": False, "trained_to_correct": False}
+            return untrained(self.profile, self.settings).model_copy(update=changes)
+        changes["trained_to_correct"] = stage != "r0" and self.settings.control != "sft"
+        if not (self.profile.guess or all(each.response for each in self.labelled)):
+            changes["guess"] = TYPICAL_RESPONSE
+        return self.profile.model_copy(update=changes)
+
+    def _examples(self, stage: Trained) -> list[Example]:
+        if stage == "plain":
+            return [each.model_copy(update={"response": each.label}) for each in self.labelled]
+        questions, pairs = self._questions(stage), self.settings.pairs
         if stage == "r0" or self.settings.control == "sft":
-            return None
-        pairs = self.settings.pairs
+            return questions
         wanted = {"sft": None, "offline": pairs.offline}.get(stage, pairs.online)
-        return Collection(self.work / f"{stage}-data", self._questions(stage), wanted)
-
-    def _questions(self, stage: Stage) -> list[Example]:
-        if stage == "sft":
-            return self.splits["b"] + (self.splits["a"] if self.settings.control != "none" else [])
-        return self.splits["a" if stage in ("r0", "offline") else stage]
-
-    def _examples(self, stage: Stage) -> list[Example]:
-        if (made := self._collection(stage)) is None:
-            return self._questions(stage)
+        made = Collection(self.work / f"{stage}-data", questions, wanted)
         if made.untried:
             asyncio.run(self._generate(stage, made))
-        say(f"{stage}: kept {len(made.kept)} examples. Dropped: {counted(made.dropped)}")
-        if not made.kept:
-            raise InputError(
-                f"{stage} has nothing to train on: all {len(made.dropped)} tries were dropped "
-                f"({counted(made.dropped)}). {made.dropped_file} names them."
-            )
-        if stage in ("iter1", "iter2") and len(made.kept) < self.settings.pairs.online:
-            say(f"{stage}: pairs.tries ran out short of {self.settings.pairs.online} pairs")
-        return made.kept
+        kept = _kept(made, stage)
+        if stage in ONLINE and len(kept) < pairs.online:
+            say(f"{stage}: the questions ran out short of {pairs.online} pairs")
+        return kept
 
-    async def _generate(self, stage: Stage, made: Collection) -> None:
-        async with (
-            open_judge(self.settings) as judge,
-            serve(self._previous(stage), self.settings, self.vllm) as model,
-        ):
+    def _questions(self, stage: Trained) -> list[Example]:
+        if stage in ONLINE:
+            return self.splits[stage]
+        if stage != "sft":
+            return self._with_responses("a")
+        both = self.settings.control != "none"
+        return self._with_responses("b") + (self._with_responses("a") if both else [])
+
+    def _with_responses(self, split: str) -> list[Example]:
+        examples = self.splits[split]
+        if not (short := [each for each in examples if not each.response]):
+            return examples
+        made = Collection(self.work / "teacher-data" / split, short, None)
+        if made.untried:
+            asyncio.run(self._teach(made, f"teacher: set {split.upper()}"))
+        return [each for each in examples if each.response] + _kept(made, f"set {split.upper()}")
+
+    async def _teach(self, made: Collection, label: str) -> None:
+        settings, concurrency = self.settings.teacher, self.settings.machine.concurrency
+        teacher = partial(Teacher, settings=self.settings, image_folder=self.splits.images)
+        if settings.backend:
+            async with open_teacher(settings) as model:
+                await made.fill(teacher(model).ask, concurrency, label)
+        else:
+            async with self.serve("base", judged=False) as (model, _):
+                await made.fill(teacher(model).lead, concurrency, label)
+
+    async def _generate(self, stage: Trained, made: Collection) -> None:
+        async with self.serve(_previous(stage), judged=stage in ONLINE) as (model, judge):
             generator = Generator(model, self.settings, self.splits.images, judge)
             labelled = {"sft": generator.add_draft, "offline": generator.offline_pair}
             make = labelled.get(stage, generator.online_pair)
             await made.fill(make, self.settings.machine.concurrency, f"{stage}: generating")
 
-    def _previous(self, stage: Stage) -> Path:
-        return self.out / STAGES[STAGES.index(stage) - 1]
+
+def _previous(stage: Trained) -> Trained:
+    return STAGES[STAGES.index(stage) - 1]
+
+
+def _kept(made: Collection, name: str) -> list[Example]:
+    say(f"{name}: kept {len(made.kept)} examples. Dropped: {counted(made.dropped)}")
+    if not made.kept:
+        raise NothingToTrainOn(
+            f"{name} has nothing to train on: all {len(made.dropped)} tries were dropped "
+            f"({counted(made.dropped)}). {made.dropped_file} names them."
+        )
+    return made.kept

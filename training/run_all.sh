@@ -18,7 +18,7 @@ python=${SHERLOCK_PYTHON:-$root/.venv/bin/python}
 if [[ -z ${SHERLOCK_PYTHON:-} ]]; then
   installed=$root/.venv/training-installed
   if [[ ! $installed -nt $root/pyproject.toml || ! $installed -nt $root/constraints.txt ]]; then
-    [[ -x $python ]] || "${PYTHON:-python3}" -m venv "$root/.venv"
+    [[ -x $root/.venv/bin/pip ]] || "${PYTHON:-python3}" -m venv "$root/.venv"
     "$python" -m pip install --constraint "$root/constraints.txt" --editable "${root}[training]"
     touch "$installed"
   fi

@@ -1,3 +1,4 @@
+import hashlib
 from contextlib import asynccontextmanager
 
 import pytest
@@ -6,9 +7,9 @@ from aiohttp.test_utils import TestServer
 from anyio import to_thread
 
 from sherlock_infer import InputError, SetupError
-from sherlock_infer.datasets.downloads import benchmark_file
+from sherlock_infer.datasets.downloads import MD5S, benchmark_file
 from sherlock_infer.evaluation import Row, read_rows, summarize
-from sherlock_infer.evaluation.scoring.benchmarks import find_benchmark
+from sherlock_infer.evaluation.scoring.benchmarks import NAMED, find_benchmark
 from tests.evaluation.samples import encoded, run_modes, write_tsv
 from tests.fakes import ScriptedEngine, scripted
 
@@ -45,7 +46,9 @@ async def test_hallusionbench_averages_rows_figures_and_questions(tmp_path):
         {"index": f"3_VD_math_{index}", "l2-category": "math", "answer": gold}
         for index, gold in golds.items()
     ]
+    records.append(records[0] | {"index": "4_VS_math_3_0_0", "image": "", "answer": "No"})
     result = await direct_summary(tmp_path, "hallusionbench", records, ScriptedEngine("yes"))
+    assert result["n"] == 5
     assert result["accuracy"] == pytest.approx((4 / 5 + 2 / 3 + 2 / 3) / 3)
 
 
@@ -110,11 +113,14 @@ async def mirror(handler):
 
 async def test_a_benchmark_is_downloaded_once(tmp_path, monkeypatch):
     monkeypatch.setenv("LMUData", str(tmp_path))
-    asked = []
+    asked, table = [], b"index\tquestion\n1\tQ?\n"
+    for benchmark in NAMED:
+        assert len(MD5S[benchmark.file]) == 32
+        monkeypatch.setitem(MD5S, benchmark.file, hashlib.md5(table).hexdigest())
 
     async def serve(request):
         asked.append(request.path)
-        return web.Response(text="index\tquestion\n1\tQ?\n")
+        return web.Response(body=table)
 
     async with mirror(serve) as fetch:
         files = [await fetch(name) for name in ("mmstar", "mmbench", "MMStar")]
@@ -122,11 +128,13 @@ async def test_a_benchmark_is_downloaded_once(tmp_path, monkeypatch):
     assert read_rows(files[2])[0].question == "Q?"
 
 
-@pytest.mark.parametrize("fault", ["404", "cut short", "not a table"])
+@pytest.mark.parametrize("fault", ["404", "cut short", "not a table", "checksum"])
 async def test_a_failed_download_leaves_nothing_behind(tmp_path, monkeypatch, fault):
     monkeypatch.setenv("LMUData", str(tmp_path))
 
     async def serve(request):
+        if fault == "checksum":
+            return web.Response(text="question\nQ?\n")
         if fault != "cut short":
             return web.Response(text="<html>", status=404 if fault == "404" else 200)
         reply = web.StreamResponse(headers={"Content-Length": "999"})

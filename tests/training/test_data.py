@@ -1,5 +1,6 @@
 import json
 import zipfile
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -13,9 +14,10 @@ from tests.training.builders import GOOD
 from training.data.examples import Dropped, Example
 from training.data.records import read_examples
 from training.data.splits import Splits
-from training.settings import Data
+from training.presets import load_settings
 
 NAMES = ("held_out", "a", "b", "iter1", "iter2")
+SIZES = {"held_out": 2, "set_a": 2, "set_b": 2}
 
 
 def record(number, image=None, question="<image>\nHow many?", response=GOOD):
@@ -33,11 +35,28 @@ def dataset(folder, records, pictures=30):
     return file
 
 
-def split(file, name="out", seed=0, tries=2, **fields):
-    sizes = {"held_out": 2, "set_a": 2, "set_b": 2}
+def deal(file, *changes, name="out"):
     splits = Splits(file.parent / name)
-    splits.make(Data(source=str(file), **sizes | fields), tries, seed, load_profile("llama-vision"))
+    splits.make(
+        load_settings("smoke", [f"data.source={file}", *changes]), load_profile("llama-vision")
+    )
     return splits
+
+
+def split(file, name="out", seed=0, tries=2, **fields):
+    data = [f"data.{key}={value}" for key, value in (SIZES | fields).items()]
+    return deal(file, f"seed={seed}", f"pairs.tries={tries}", *data, name=name)
+
+
+def questions(file, pictures, answer="4", each=1):
+    """A table as `eval` reads it."""
+    lines = [f"Question {n}?,pics/{at}.png,{answer}" for at in pictures for n in range(each)]
+    file.write_text("\n".join(["Question,Image,Answer", *lines]))
+    return file
+
+
+def sizes(splits):
+    return [len(splits[name]) for name in NAMES]
 
 
 def ids(splits):
@@ -59,7 +78,7 @@ def test_llava_cot_and_both_kinds_of_sharegpt_read_the_same(tmp_path):
     expected = Example(id="0", question="How many?", images=("pics/0.png",), response=GOOD)
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-        assert list(read_examples(tmp_path / name)) == [expected], name
+        assert [x.example for x in read_examples(tmp_path / name)] == [expected], name
 
 
 _JSON = st.recursive(
@@ -77,7 +96,7 @@ def test_any_record_is_read_or_named(tmp_path_factory, changes):
     file = tmp_path_factory.getbasetemp() / "any.jsonl"
     file.write_text(json.dumps(record(0) | changes))
     (outcome,) = read_examples(file)
-    assert outcome.id and (isinstance(outcome, Example) or outcome.reason)
+    assert outcome.reason if isinstance(outcome, Dropped) else outcome.example.id
 
 
 def test_splits_are_seeded_and_share_no_picture(tmp_path):
@@ -102,7 +121,7 @@ def test_bad_records_are_counted_and_named(tmp_path):
         record("many") | {"image": ["pics/20.png", "pics/21.png"]},
     ]
     file = dataset(tmp_path, [*bad, *map(record, range(9))])
-    with pytest.raises(InputError, match=r"has 9 usable records.*needs 10.*2 x unreadable image"):
+    with pytest.raises(InputError, match=r"has 3 further usable.*at least 4.*2 x unreadable image"):
         split(file)
     dropped = read_journal(tmp_path / "out/dropped.jsonl", Dropped)
     assert {each.id: each.reason for each in dropped} == {
@@ -134,3 +153,55 @@ def test_only_sampled_images_are_taken_from_a_split_zip(tmp_path):
     (tmp_path / "image.zip.part-ab").unlink()
     with pytest.raises(SetupError, match="every part"):
         split(file, "short", images=str(tmp_path / "image.zip"))
+
+
+def test_sizes_follow_from_a_file_of_short_answers(tmp_path):
+    dataset(tmp_path, [], pictures=48)
+    splits = deal(file := questions(tmp_path / "mine.csv", range(48)))
+    assert sizes(splits) == [12, 12, 12, 6, 6]
+    assert {(x.answer, x.response) for x in splits["a"]} == {("4", "")}
+    assert not any(x.answer for x in splits["iter1"] + splits["iter2"])
+    assert sizes(deal(file, "data.held_out=3", name="given")) == [3, 15, 15, 7, 8]
+
+
+def test_a_pictures_questions_stay_together_and_none_is_lost(tmp_path):
+    dataset(tmp_path, [], pictures=14)
+    splits = deal(questions(tmp_path / "mine.csv", range(14), each=3))
+    assert sum(sizes(splits)) == 42 and all(size and size % 3 == 0 for size in sizes(splits))
+
+
+def test_unlabelled_questions_feed_the_online_stages_unless_their_picture_has_a_label(tmp_path):
+    dataset(tmp_path, [], pictures=30)
+    Image.open(tmp_path / "pics/3.png").save(tmp_path / "pics/30.png", "BMP")
+    labelled = questions(tmp_path / "mine.csv", range(20))
+    other = questions(tmp_path / "more.csv", [*range(18, 31), 29], answer="")
+    splits = deal(labelled, f"data.unlabelled={other}")
+    assert sizes(splits) == [5, 7, 8, 5, 5]
+    reasons = Counter(each.reason for each in read_journal(splits.dropped, Dropped))
+    assert reasons == {"its picture is in another split": 3, "it repeats another record": 1}
+
+    before = ids(splits)[:20]
+    questions(other, range(20, 24), answer="")
+    assert sizes(deal(labelled, f"data.unlabelled={other}", "seed=9")) == [5, 7, 8, 2, 2]
+    assert ids(splits)[:20] == before
+
+
+def test_rows_with_no_answer_in_the_source_are_unlabelled(tmp_path):
+    dataset(tmp_path, [], pictures=26)
+    file = questions(tmp_path / "mine.csv", range(20))
+    file.write_text(file.read_text() + "".join(f"\nWell?,pics/{n}.png," for n in range(20, 26)))
+    splits = deal(file)
+    assert sizes(splits) == [5, 7, 8, 3, 3] and splits["iter2"][0].question == "Well?"
+
+
+@pytest.mark.parametrize(
+    ("count", "changes", "message"),
+    [
+        (7, [], "has 7 usable labelled records, and the run needs at least 20"),
+        (24, ["data.set_a=30"], r"has 24 usable labelled.*at least 37.*6 \+ 30 \+ 1"),
+    ],
+)
+def test_too_little_data_is_said_with_the_numbers(tmp_path, count, changes, message):
+    dataset(tmp_path, [])
+    with pytest.raises(InputError, match=message):
+        deal(questions(tmp_path / "mine.csv", range(count)), *changes)

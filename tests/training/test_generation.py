@@ -1,10 +1,14 @@
+import shutil
+
 import pytest
 
+from sherlock_infer import Sherlock
+from sherlock_infer.checkers.custom import load_checkers
 from sherlock_infer.errors import EngineError
 from tests.fakes import Reply, ScriptedEngine, scripted, sectioned
 from tests.training.builders import BAD, GOOD, example
 from training.data.collection import Collection
-from training.data.examples import Unusable
+from training.data.examples import Example, Unusable
 from training.data.generation import Generator
 from training.data.perturbation import cut_response
 from training.presets import load_settings
@@ -83,3 +87,24 @@ async def test_a_collection_resumes_after_a_fault_and_stops_at_its_target(tmp_pa
     assert [(each.id, each.draft) for each in made.kept] == [("0", BAD), ("2", BAD), ("3", BAD)]
     assert [each.id for each in made.dropped] == ["1"]
     assert len(engine.calls) == 5 and not made.untried
+
+
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [(lambda answer: answer != "4", "contradicts"), (lambda answer: 1 / 0, "failed")],
+)
+async def test_a_correction_is_not_chosen_against_a_checker(tmp_path, check, reason):
+    made = generator(tmp_path, ScriptedEngine(BAD, GOOD, GOOD, GOOD, SPOILT))
+    made.sherlock.checkers = load_checkers([check])
+    with pytest.raises(Unusable) as dropped:
+        await made.online_pair(example(tmp_path))
+    assert reason in dropped.value.reason
+
+
+async def test_a_misread_number_is_not_chosen_however_often_it_is_repeated(tmp_path):
+    shutil.copy("app/playground/examples/receipt.png", tmp_path)
+    sherlock = Sherlock(scripted(ScriptedEngine(sectioned("$987.65"))).generator)
+    row = Example(id="0", question="What is the total?", images=("receipt.png",))
+    with pytest.raises(Unusable) as dropped:
+        await Generator(sherlock, load_settings("smoke"), tmp_path).online_pair(row)
+    assert dropped.value.reason == "the text checker contradicts it"

@@ -1,9 +1,12 @@
 """Presets, changes to them, and the checks before a run."""
 
 import subprocess
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from sherlock_infer.engines.launch import Placement
 from sherlock_infer.errors import InputError, SetupError
 from training import preflight
 from training.__main__ import main
@@ -56,9 +59,39 @@ def test_every_problem_is_named_before_any_work(tmp_path, monkeypatch):
 
     monkeypatch.setattr(preflight, "hf_hub_download", refuse)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    with pytest.raises(SystemExit, match=r"8 GPUs.*disk.*HF_TOKEN.*data\.source"):
-        main(["paper", str(tmp_path / "out"), "--set", "machine.disk_gb=1e9"])
+    monkeypatch.setattr(preflight, "sys", SimpleNamespace(version_info=(3, 14, 0)))
+    changes = [
+        "machine={disk_gb=1e9, memory_gb=1e9}",
+        "data.unlabelled=absent",
+        "pairs.checkers=['no:such']",
+    ]
+    problems = "8 GPUs.*memory.*disk.*Python 3.13.*HF_TOKEN.*source.*unlabelled.*checkers.*judge"
+    with pytest.raises(SystemExit, match=problems):
+        main(["paper", str(tmp_path / "out"), *(f"--set={change}" for change in changes)])
     assert not (tmp_path / "out").exists()
+
+
+def test_gpus_that_torch_cannot_use_stop_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(preflight, "place_models", lambda *_: [Placement(("0",))])
+    monkeypatch.setattr(preflight, "_config", lambda _: "{}")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(SystemExit, match=r"torch .* cannot use them.*580"):
+        main(["smoke", str(tmp_path / "out"), "--set", "machine.gpus=1"])
+    assert not (tmp_path / "out").exists()
+
+
+def test_downloads_are_held_against_the_hub_caches_own_disk(tmp_path, monkeypatch):
+    free = {Path("/dev"): 50e9, tmp_path: 500e9}  # /dev is always another file system.
+    monkeypatch.setattr(preflight.constants, "HF_HUB_CACHE", "/dev/absent/hub")
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=free[folder]))
+    (problem,) = preflight._disks(load_settings("paper"), tmp_path)
+    assert "209 GB on the disk of /dev" in problem and "HF_HOME" in problem
+    assert not preflight._disks(load_settings("paper", [f"data.source={tmp_path}"]), tmp_path)
+
+
+def test_a_presets_sizes_are_for_its_own_data():
+    settings = load_settings("paper", ["data.set_a=7", "data.source=mine.csv"])
+    assert (settings.data.held_out, settings.data.set_a, settings.pairs.tries) == (None, 7, None)
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
@@ -90,7 +123,25 @@ def test_an_edited_data_file_is_noticed(tmp_path):
     settings = load_settings("smoke", [f"data.source={file}"])
     (tmp_path / "work/data").mkdir(parents=True)
     reconcile(settings, tmp_path, rebuild=False)
-    (tmp_path / "work/data/iter2.jsonl").touch()
+    (tmp_path / "work/data/b.jsonl").touch()
     file.write_text("{ }")
     with pytest.raises(InputError, match=r"data\.source was"):
         reconcile(settings, tmp_path, rebuild=False)
+
+
+def test_other_unlabelled_data_redoes_only_the_online_stages(tmp_path):
+    def resume(*changes, rebuild=False):
+        reconcile(load_settings("smoke", changes), tmp_path, rebuild=rebuild)
+
+    (data := tmp_path / "work/data").mkdir(parents=True)
+    resume("data.unlabelled=monday")
+    for made in ("offline", "iter1", "report/base", "report/iter1"):
+        (tmp_path / made).mkdir(parents=True)
+    for split in ("b", "iter2"):
+        (data / f"{split}.jsonl").touch()
+    with pytest.raises(InputError, match=r"iter1 was made.*unlabelled was 'monday'"):
+        resume("data.unlabelled=tuesday")
+    resume("data.unlabelled=tuesday", "teacher.lead_tokens=9", rebuild=True)
+    assert [path.name for path in data.iterdir()] == ["b.jsonl"]
+    assert (tmp_path / "offline").exists() and not (tmp_path / "iter1").exists()
+    assert [path.name for path in (tmp_path / "report").iterdir()] == ["base"]

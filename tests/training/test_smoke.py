@@ -1,4 +1,4 @@
-"""The smoke preset through the real entry point, killed once on the way."""
+"""The smoke preset through the real entry point, on an empty hub cache, and killed once."""
 
 import json
 import os
@@ -11,8 +11,11 @@ import pytest
 from safetensors.torch import load_file
 
 from sherlock_infer import connect
+from sherlock_infer.answers.sections import read_answer
 from sherlock_infer.errors import InputError
-from training.data.examples import Unusable
+from sherlock_infer.profiles import PROFILE_FILE, load_profile
+from sherlock_infer.storage.journal import read_journal
+from training.data.examples import Example, Unusable
 from training.data.generation import Generator
 from training.data.perturbation import is_well_formed
 from training.data.splits import Splits
@@ -21,13 +24,15 @@ from training.recipe import Recipe
 from training.settings import STAGES
 
 pytestmark = pytest.mark.model
+_CACHES = ("HF_HUB_CACHE", "XDG_CACHE_HOME")
 
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     out = tmp_path_factory.mktemp("smoke")
     command = ["training/run_all.sh", "smoke", str(out), "--set", "machine.save_minutes=0.03"]
-    environment = os.environ | {"SHERLOCK_PYTHON": sys.executable}
+    caches = {name: str(tmp_path_factory.mktemp("cache")) for name in _CACHES}
+    environment = os.environ | caches | {"SHERLOCK_PYTHON": sys.executable}
     with subprocess.Popen(command, env=environment) as first:
         while first.poll() is None and not any(out.glob("work/sft/snapshots/[0-9]*")):
             time.sleep(0.05)
@@ -60,7 +65,9 @@ def test_the_killed_stage_went_on_from_where_it_was(out):
 
 
 def test_the_report_covers_every_stage(out):
-    summary = json.loads((out / "report/measures.json").read_text())["stages"]
+    results = json.loads((out / "report/measures.json").read_text())
+    summary = results["stages"]
+    assert results["rivals"]["base"]["direct"]["of"] == 6 and "(iter2)" in results["verdict"]
     assert list(summary) == list(STAGES) and "iter2" in (out / "report/report.html").read_text()
     for measures in summary.values():
         assert measures["direct"]["of"] == measures["repaired"]["of"] + measures["kept"]["of"] == 6
@@ -102,3 +109,23 @@ def test_the_controls_train_on_both_labelled_sets(out, tmp_path, control, stages
     examples = [json.loads(line) for line in recipe.job("sft").examples.read_text().splitlines()]
     assert recipe.settings.stages == stages
     assert [each["draft"] is not None for each in examples] == [control == "two_row_sft"] * 5
+
+
+def test_short_answers_get_a_teacher_and_a_plain_rival(out, tmp_path):
+    held = Splits(out / "work/data")
+    rows = [
+        {"question": x.question, "image": str(held.images / x.images[0]), "answer": str(n)}
+        for n, x in enumerate(held["a"][:7])
+    ]
+    (file := tmp_path / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    data = f"data={{source='{file}', held_out=1, set_a=2, set_b=2}}"
+    settings = load_settings("smoke", [data, "r0.epochs=1", "sft.epochs=1"])
+    recipe = Recipe(settings, tmp_path / "out")
+    assert recipe.has_plain_rival
+    for stage, has_sections in (("plain", False), ("r0", True)):
+        recipe.build(stage)
+        examples = list(read_journal(recipe.job(stage).examples, Example))
+        assert [read_answer(x.response) for x in examples] == [x.answer for x in examples]
+        assert [is_well_formed(x.response) for x in examples] == [has_sections] * len(examples)
+        assert len(examples) == (2 if has_sections else 4)
+        assert load_profile(recipe.out / stage / PROFILE_FILE).sections == has_sections

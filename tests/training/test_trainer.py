@@ -65,6 +65,27 @@ def test_the_merged_checkpoint_scores_as_the_trained_adapter_did(tiny, tmp_path)
     assert (merged - torch.tensor(trainer.reference["0"])).abs().max() > 1
 
 
+@pytest.mark.parametrize("saved_as", ["float32", "bfloat16"])
+def test_the_weights_that_bfloat16_serves_are_those_that_were_trained(tiny, tmp_path, saved_as):
+    """At a rate so low that rounding changes much of the update."""
+    changes = [LORA, "tuning.precision=bfloat16", f"tuning.saved_as={saved_as}", "offline.lr=2e-4"]
+    made = job(tiny("smolvlm"), tmp_path / "job", pairs(tmp_path, 4), *changes)
+    trainer = Trainer(made)
+    trainer.run()
+    encoded = trainer.encode(pairs(tmp_path, 1)[0])
+    served = Scorer(load_model(str(made.weights), "cpu", "bfloat16"), torch.bfloat16, 0)(encoded)
+    assert served.tolist() == trainer.score(encoded).tolist() != trainer.reference["0"]
+
+
+def test_stages_share_the_encoded_images(tiny, tmp_path):
+    first, second = (job(tiny("smolvlm"), tmp_path / x, pairs(tmp_path, 2)) for x in "ab")
+    train(first)
+    trainer = Trainer(second)
+    trainer.model.base_model.vision_model.forward = None
+    trainer.run()
+    torch.testing.assert_close(update(first), update(second), rtol=0, atol=0)
+
+
 @pytest.mark.parametrize(
     ("name", "stage", "tuning"), [("mllama", "offline", []), ("qwen3_vl", "sft", [LORA])]
 )

@@ -1,5 +1,7 @@
 """The records that stages pass on to each other."""
 
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -37,9 +39,16 @@ class Example(BaseModel, frozen=True):
     question: str
     images: tuple[str, ...]
     """File names in the run's image folder."""
+    answer: str = ""
+    """A short label, for which a teacher has to write the `response`."""
     response: str = ""
     draft: str | None = None
     pair: Pair | None = None
+
+    @property
+    def label(self) -> str:
+        """Where several answers are right, the first."""
+        return self.answer.split("<OR>")[0].strip()
 
     def load(self, image_folder: Path) -> Question:
         pictures = [Picture(Image.open(image_folder / name).convert("RGB")) for name in self.images]
@@ -61,3 +70,11 @@ class Unusable(Exception):
 
     def named(self, record_id: str) -> Dropped:
         return Dropped(id=record_id, reason=self.reason, detail=self.detail)
+
+
+def counted(dropped: Iterable[Dropped]) -> str:
+    """Such as `3 x no question (first: line 7)`."""
+    dropped = list(dropped)
+    first = {each.reason: f"{each.id} {each.detail}".strip() for each in reversed(dropped)}
+    counts = Counter(each.reason for each in dropped).most_common()
+    return ", ".join(f"{n} x {why} (first: {first[why]:.200})" for why, n in counts) or "none"

@@ -51,6 +51,7 @@ class Generator:
                 raise Unusable("the corrections disagree")
         if not (is_well_formed(first.text) and is_well_formed(last.text)):
             raise Unusable("the response is not the four sections")
+        await self._check(last, question)
         pair = await self._pair(question, last.text, first.text, random)
         return example.model_copy(update={"pair": pair})
 
@@ -119,6 +120,17 @@ class Generator:
             rejected_prefix=rejected_prefix,
             rejected_suffix=rejected_suffix,
         )
+
+    async def _check(self, attempt: Attempt, question: Question) -> None:
+        """Only after the corrections, which are the paper's and see no findings."""
+        for name, checker in self.sherlock.checkers.items():
+            try:
+                report = await checker.check(attempt, question, Session(), lambda _: None)
+            except Exception as error:  # A user's checker can raise anything.
+                raise Unusable(f"the {name} checker failed", repr(error)) from error
+            for finding in report.findings:
+                if finding.verdict == "no":
+                    raise Unusable(f"the {name} checker contradicts it", finding.note)
 
     async def _agree(self, first: str, second: str, question: str) -> bool:
         if same_answer(first, second, question):

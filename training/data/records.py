@@ -1,21 +1,62 @@
-"""Reads LLaVA-CoT and ShareGPT files. Of a conversation, the first exchange is used."""
+"""Reads a dataset's records: any file that `eval` reads, or LLaVA-CoT and ShareGPT files."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from sherlock_infer.datasets.reading import read_rows
+from sherlock_infer.datasets.rows import Row
 from sherlock_infer.datasets.tables import read_records
+from sherlock_infer.media.loading import ImageSource
 from training.data.examples import Dropped, Example, Unusable
 from training.data.perturbation import is_well_formed
 
 _ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant")
 _IMAGE_MARKER = re.compile(r"<image>\n?")
+_SNIFFED = 50
 
 
-def read_examples(file: Path) -> Iterator[Example | Dropped]:
-    """Here an example's `images` are still the dataset's own paths."""
+@dataclass(frozen=True)
+class Found:
+    """An example whose images are still where the dataset has them."""
+
+    example: Example
+    sources: tuple[ImageSource, ...] = ()
+    """Of a row. A conversation has only the names in `example.images`."""
+    pages: str | None = None
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.example.answer or self.example.response)
+
+
+def read_examples(file: Path) -> Iterator[Found | Dropped]:
+    return _conversations(file) if _holds_conversations(file) else map(_row, read_rows(file))
+
+
+def _holds_conversations(file: Path) -> bool:
+    if file.is_dir():
+        return False
+    columns = {name for record in islice(read_records(file), _SNIFFED) for name in record.fields}
+    return "question" not in columns and bool(columns & {"conversations", "messages"})
+
+
+def _row(row: Row) -> Found | Dropped:
+    if row.problem:
+        return Dropped(id=row.id, reason="unreadable record", detail=row.problem)
+    if not row.images:
+        return Dropped(id=row.id, reason="no image path")
+    label = "response" if is_well_formed(row.answer) else "answer"
+    example = Example(id=row.id, question=row.prompt, images=())
+    return Found(example.model_copy(update={label: row.answer}), row.images, row.pages)
+
+
+def _conversations(file: Path) -> Iterator[Found | Dropped]:
+    """Of each, the first exchange is used."""
     seen: Counter[str] = Counter()
     for record in read_records(file):
         given = record.fields.get("id")
@@ -26,7 +67,7 @@ def read_examples(file: Path) -> Iterator[Example | Dropped]:
         try:
             if record.problem:
                 raise Unusable("unreadable record", record.problem)
-            yield _example(name, record.fields)
+            yield Found(_example(name, record.fields))
         except Unusable as problem:
             yield problem.named(name)
 
@@ -43,7 +84,7 @@ def _example(name: str, fields: dict[str, Any]) -> Example:
         raise Unusable("no question from `human` or `user`")
     if not images or not all(isinstance(image, str) for image in images):
         raise Unusable("no image path")
-    if not is_well_formed(response):
+    if response and not is_well_formed(response):
         raise Unusable("the response is not the four sections")
     paths = tuple(_text(image).strip().replace("\\", "/") for image in images)
     return Example(id=name, question=question, images=paths, response=response)

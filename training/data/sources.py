@@ -24,7 +24,7 @@ def locate(data: Data) -> tuple[Path, Path]:
     """The records and their images. A hub dataset is downloaded, which can be resumed."""
     records = Path(data.source).expanduser()
     images = records.parent
-    if not records.is_file():
+    if not records.exists():
         wanted = [HUB_RECORDS] if data.images else [HUB_RECORDS, f"{_HUB_IMAGES}*"]
         folder = Path(snapshot_download(data.source, repo_type="dataset", allow_patterns=wanted))
         records, images = folder / HUB_RECORDS, folder / _HUB_IMAGES

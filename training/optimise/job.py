@@ -7,7 +7,10 @@ from pydantic import BaseModel
 
 from sherlock_infer.profiles import Profile
 from sherlock_infer.storage.journal import read_journal
-from training.settings import Settings, Stage
+from training.settings import Settings, Trained
+
+FEATURES = "features"
+"""The folder of encoded images, beside those of the stages."""
 
 
 class Step(BaseModel):
@@ -21,7 +24,7 @@ class Step(BaseModel):
 
 class Job(BaseModel):
     format_version: Literal[1] = 1
-    stage: Stage
+    stage: Trained
     settings: Settings
     profile: Profile
     start: Path
@@ -39,6 +42,10 @@ class Job(BaseModel):
     @property
     def reference(self) -> Path:
         return self.folder / "reference.jsonl"
+
+    @property
+    def features(self) -> Path:
+        return self.folder.with_name(FEATURES)
 
     @property
     def snapshots(self) -> Path:

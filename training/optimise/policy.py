@@ -14,6 +14,7 @@ from torch.distributed.tensor import DTensor
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from sherlock_infer.engines.embedded.loading import load_model
+from training.optimise.merging import run_as_served
 from training.settings import Settings, Tuning
 
 _NOT_WEIGHTS = {".json", ".jinja", ".txt", ".model"}
@@ -21,9 +22,14 @@ _NOT_WEIGHTS = {".json", ".jinja", ".txt", ".model"}
 
 def load_policy(start: Path, settings: Settings, world: PartialState) -> Any:
     tuning = settings.tuning
-    model = load_model(str(start), "cpu", tuning.precision)
+    precision = getattr(torch, tuning.precision)
+    # A checkpoint's float32 digits are what the stages before this one learned.
+    dtype = tuning.saved_as if tuning.lora_rank else tuning.precision
+    # Straight to its GPU, so that the host holds only the one cached copy of the files.
+    model = load_model(str(start), str(world.device), dtype)
     torch.manual_seed(settings.seed)
-    _unfreeze(model, tuning)
+    if _unfreeze(model, tuning):
+        run_as_served(model, precision)
     decoder = model.get_decoder()
     layers = [each for each in decoder.modules() if isinstance(each, GradientCheckpointingLayer)]
     if settings.machine.gradient_checkpointing:
@@ -32,10 +38,10 @@ def load_policy(start: Path, settings: Settings, world: PartialState) -> Any:
     for layer in layers:
         layer.training = True  # Only these look at it, to decide on checkpointing.
     if world.num_processes > 1:
-        _shard(model, layers, getattr(torch, tuning.precision), world)
+        _shard(model, layers, None if tuning.lora_rank else precision, world)
     else:
         _keep_float32_masters(model)
-    return model.to(world.device)
+    return model
 
 
 def learned_weights(model: Any, world: PartialState) -> dict[str, torch.Tensor]:
@@ -76,7 +82,7 @@ def _unfreeze(model: Any, tuning: Tuning) -> Any:
 
 
 def _shard(
-    model: Any, layers: list[nn.Module], precision: torch.dtype, world: PartialState
+    model: Any, layers: list[nn.Module], precision: torch.dtype | None, world: PartialState
 ) -> None:
     """FSDP2, called directly: accelerate's wrapper leaves CPUs out, where this is tested."""
     mesh = init_device_mesh(world.device.type, (world.num_processes,))

@@ -19,9 +19,11 @@ from sherlock_infer.errors import InputError, SetupError
 from sherlock_infer.storage.journal import Journal, read_journal
 from training.data.examples import Dropped, Example
 from training.data.perturbation import seeded
+from training.features import share_image_features
 from training.files import new_folder, write_lines
 from training.optimise.job import Job, Step
 from training.optimise.losses import preference_loss
+from training.optimise.merging import forget_merged
 from training.optimise.policy import learned_weights, load_policy, save_merged
 from training.optimise.rows import Encoded, Encoder
 from training.optimise.scoring import Scorer
@@ -44,9 +46,12 @@ class Trainer:
         self.job, self.settings = job, job.settings
         machine = self.settings.machine
         self.world = PartialState(cpu=not machine.gpus, timeout=_LONGEST_WAIT)
+        if machine.gpus and self.world.device.type != "cuda":
+            raise SetupError("torch cannot use the GPUs, so this stage would train on the CPU.")
         processor = load_processor(str(job.start), job.profile)
         self.encode = Encoder(processor, job.profile, job.image_folder)
         self.model = load_policy(job.start, self.settings, self.world)
+        share_image_features(self.model, job.features, machine.feature_cache_mb << 20)
         precision = getattr(torch, self.settings.tuning.precision)
         self.score = Scorer(self.model, precision, machine.feature_cache_mb << 20)
         self.learning = [weight for weight in self.model.parameters() if weight.requires_grad]
@@ -99,6 +104,7 @@ class Trainer:
         batches = list(_batches(examples, schedule, self.settings.seed))
         snapshots = Snapshots(self.job.snapshots, self.model, self.optimizer, self.world)
         done, saved_at = snapshots.restore(), time.monotonic()
+        forget_merged(self.model)
         with (
             closing(Journal(self.job.log)) as log,
             progress(f"{self.job.stage}: training", len(batches), done, shown=main) as bar,
@@ -133,6 +139,7 @@ class Trainer:
         self.optimizer.param_groups[0]["lr"] = lr
         self.optimizer.step()
         self.optimizer.zero_grad()
+        forget_merged(self.model)
         means = {name: total / size for name, total in totals.items()}
         seconds = time.monotonic() - started
         return Step(step=number, lr=lr, grad_norm=grad_norm, seconds=seconds, means=means)

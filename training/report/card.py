@@ -12,9 +12,10 @@ from sherlock_infer.storage.journal import read_journal
 from training.data.examples import Dropped, Example
 from training.optimise.job import Job, Step
 from training.report.measures import Measures
-from training.report.pages import METHOD, results_table
+from training.report.pages import method, results_table
 
 _TAUGHT = {
+    "plain": "on the short answers alone, as a rival to the other stages",
     "r0": "to answer in four sections, on labelled set A",
     "sft": "on labelled responses, directly and after a draft by R0",
     "offline": "on pairs of a labelled response and one that was continued on a noisy image",
@@ -25,13 +26,19 @@ _TAUGHT = {
 
 def write_card(job: Job, folder: Path, measures: Measures | None = None) -> None:
     settings = job.settings
-    taught = "on labelled responses alone" if settings.control == "sft" else _TAUGHT[job.stage]
+    taught = _TAUGHT[job.stage]
+    if (job.stage, settings.control) == ("sft", "sft"):
+        taught = "on labelled responses alone"
     too_long = list(read_journal(job.dropped, Dropped))
     kept = sum(1 for _ in read_journal(job.examples, Example)) - len(too_long)
     not_made = read_journal(job.folder.with_name(f"{job.stage}-data") / "dropped.jsonl", Dropped)
     dropped = Counter(each.reason for each in (*not_made, *too_long))
     shown = settings.model_dump(exclude_none=True, exclude={"summary", "needs", "machine"})
-    results = f"{METHOD}\n\n{results_table({job.stage: measures})}" if measures else None
+    results = (
+        f"{method(settings.report.rounds)}\n\n{results_table({job.stage: measures})}"
+        if measures
+        else None
+    )
     parts = [
         "---\nlibrary_name: transformers\npipeline_tag: image-text-to-text\n---",
         f"# Sherlock {job.stage}",

@@ -1,14 +1,14 @@
-"""Evaluates every stage on the held-out split, and writes the report and the model cards."""
+"""Evaluates each checkpoint on the held-out split, and keeps the report and the cards current."""
 
 import asyncio
 from dataclasses import replace
-from pathlib import Path
 
 from sherlock_infer import Strategy
 from sherlock_infer.answers.sections import read_answer
 from sherlock_infer.evaluation import (
     BASELINE,
     Row,
+    StoredRun,
     evaluate,
     load_run,
     write_comparison,
@@ -16,66 +16,81 @@ from sherlock_infer.evaluation import (
 )
 from sherlock_infer.storage.files import write_atomically
 from training.progress import progress, say
-from training.recipe import Recipe
+from training.recipe import Checkpoint, Recipe
 from training.report.card import write_card
-from training.report.measures import CORRECTED, Results, measure
-from training.report.pages import report_page, results_table
-from training.serving import open_judge, serve
-from training.settings import Stage
+from training.report.measures import CORRECTED, Results, compare, measure
+from training.report.pages import gains_table, report_page, results_table
+from training.report.verdict import verdict
 
 _OWN, _SHARED = "own-drafts", "shared-drafts"
-# All greedy, so that any gain is the correction's and not a change of sampling's.
-_ARMS = {CORRECTED: Strategy(mode="correct", temperature=0, select="last")}
 
 
-def report(recipe: Recipe) -> None:
-    folder, stages = recipe.out / "report", recipe.settings.stages
-    results = Results()
-    for stage in stages:
-        if not (finished := folder / stage / "finished").exists():
-            asyncio.run(_evaluate(recipe, stage, folder))
+class HeldOut:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe, self._settings = recipe, recipe.settings
+        self._folder = recipe.out / "report"
+        self._first = self._settings.stages[0]
+        self._runs: dict[str, StoredRun] = {}
+        self._results = Results()
+
+    def add(self, name: Checkpoint) -> None:
+        folder, recipe, results = self._folder / name, self._recipe, self._results
+        if not (finished := folder / "finished").exists():
+            asyncio.run(self._evaluate(name))
             finished.touch()
-        first = load_run(folder / stages[0] / _OWN)
-        shared = first if stage == stages[0] else load_run(folder / stage / _SHARED)
-        results.stages[stage] = measure(load_run(folder / stage / _OWN), shared, first)
-        write_card(recipe.job(stage), recipe.out / stage, results.stages[stage])
-    write_comparison({stage: load_run(folder / stage / _OWN) for stage in stages}, folder)
-    write_atomically(folder / "measures.json", results.model_dump_json(indent=2))
-    write_atomically(folder / "README.md", report_page(results))
-    print(results_table(results.stages))
-    say(f"The report is {folder / 'README.md'}")
+        self._runs[name] = own = load_run(folder / _OWN)
+        if name in ("base", "plain"):
+            results.rivals[name] = measures = measure(own)
+        else:
+            shared = own if name == self._first else None
+            if (folder / _SHARED).exists():
+                shared = load_run(folder / _SHARED)
+            results.stages[name] = measures = measure(own, shared, self._runs[self._first])
+        results.gains = compare(self._runs, list(results.rivals))
+        results.serve, results.verdict = verdict(results, self._settings, recipe.out)
+        say(f"{name}: {measures.direct} directly, and {measures.corrected} corrected")
+        if name != "base":
+            write_card(recipe.job(name), recipe.out / name, measures)
+        write_comparison({each: self._runs[each] for each in results.measures}, self._folder)
+        write_atomically(self._folder / "measures.json", results.model_dump_json(indent=2))
+        write_atomically(self._folder / "README.md", report_page(results, self._settings))
 
+    def show(self) -> None:
+        say(f"The report is {self._folder / 'README.md'}")
+        results = self._results
+        print(results_table(results.measures), gains_table(results), results.verdict, sep="\n\n")
 
-async def _evaluate(recipe: Recipe, stage: Stage, folder: Path) -> None:
-    """Each stage corrects its own answers, and also the first stage's, which compare fairly."""
-    splits, machine, first = recipe.splits, recipe.settings.machine, recipe.settings.stages[0]
-    rows = [
-        Row(
-            example.id,
-            example.question,
-            tuple(splits.images / name for name in example.images),
-            read_answer(example.response),
+    async def _evaluate(self, name: Checkpoint) -> None:
+        """A stage corrects its own answers, and also the first stage's, which compare fairly."""
+        splits, settings = self._recipe.splits, self._settings
+        rows = [
+            Row(
+                example.id,
+                example.question,
+                tuple(splits.images / image for image in example.images),
+                example.answer or read_answer(example.response),
+            )
+            for example in splits["held_out"]
+        ]
+        runs = {_OWN: rows}
+        if settings.report.shared_drafts and name in settings.stages[1:]:
+            answers = self._runs[self._first].outcomes[BASELINE]
+            traces = [(row, answers[row.id].trace) for row in rows]
+            runs[_SHARED] = [replace(row, draft=x.text) for row, x in traces if x and x.text]
+        # All greedy, so that any gain is the correction's and not a change of sampling's.
+        corrected = Strategy(
+            mode="correct", temperature=0, select="last", rounds=settings.report.rounds
         )
-        for example in splits["held_out"]
-    ]
-    runs = {_OWN: rows}
-    if stage != first:
-        answers = load_run(folder / first / _OWN).outcomes[BASELINE]
-        traces = [(row, answers[row.id].trace) for row in rows]
-        runs[_SHARED] = [replace(row, draft=one.text) for row, one in traces if one and one.text]
-    async with (
-        serve(recipe.out / stage, recipe.settings, recipe.vllm) as sherlock,
-        open_judge(recipe.settings) as judge,
-    ):
-        for name, asked in runs.items():
-            with progress(f"{stage}: evaluating {name}", len(asked)) as bar:
-                run = await evaluate(
-                    sherlock,
-                    asked,
-                    _ARMS,
-                    folder / stage / name,
-                    judge=judge,
-                    concurrency=machine.concurrency,
-                    on_progress=lambda done, _: bar.update(done - bar.n),
-                )
-            write_report(run, asked)
+        async with self._recipe.serve(name, judged=True) as (sherlock, judge):
+            for kind, asked in runs.items():
+                with progress(f"{name}: evaluating {kind}", len(asked)) as bar:
+                    run = await evaluate(
+                        sherlock,
+                        asked,
+                        {CORRECTED: corrected},
+                        self._folder / name / kind,
+                        judge=judge,
+                        concurrency=settings.machine.concurrency,
+                        on_progress=lambda done, _: bar.update(done - bar.n),
+                    )
+                write_report(run, asked)

@@ -1,8 +1,10 @@
 """The report's Markdown."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from training.report.measures import Measures, Results
+from sherlock_infer.evaluation import BASELINE
+from training.report.measures import CORRECTED, Measures, Results
+from training.settings import Settings
 
 _COLUMNS = {
     "well_formed": "well formed",
@@ -11,10 +13,14 @@ _COLUMNS = {
     "repaired": "wrong drafts repaired",
     "kept": "right drafts kept",
 }
-METHOD = (
-    "On held-out examples, all greedy, with up to three corrections of which the last is taken. "
-    "In brackets are 95% Wilson intervals."
-)
+
+
+def method(rounds: int) -> str:
+    corrections = "one correction" if rounds == 1 else f"the last of up to {rounds} corrections"
+    return (
+        f"On held-out examples, all greedy. The corrected answer is {corrections}, with no "
+        "checkers. In brackets are 95% Wilson intervals."
+    )
 
 
 def results_table(stages: Mapping[str, Measures]) -> str:
@@ -22,33 +28,52 @@ def results_table(stages: Mapping[str, Measures]) -> str:
     return _table(["stage", *_COLUMNS.values()], rows)
 
 
-def report_page(results: Results) -> str:
-    first = next(iter(results.stages))
-    shared = _table(
-        ["stage", _COLUMNS["repaired"], _COLUMNS["kept"], f"p, repairs against {first}'s"],
-        [
-            [stage, each.shared_repaired, each.shared_kept, f"{each.repair_p_value:.2g}"]
-            for stage, each in results.stages.items()
-        ],
-    )
+def gains_table(results: Results) -> str:
+    modes = {BASELINE: "direct", CORRECTED: "corrected"}
+    columns = [(mode, rival) for rival in results.rivals for mode in modes]
+    header = [f"{modes[mode]} less {rival}" for mode, rival in columns]
+    rows = [
+        [name, *(gains[mode].get(other, "") for mode, other in (*columns, (CORRECTED, name)))]
+        for name in results.measures
+        for gains in [results.gains[name]]
+    ]
+    return _table(["stage", *header, "corrected less its own direct"], rows)
+
+
+def report_page(results: Results, settings: Settings) -> str:
     parts = [
         "# Training report",
-        f"{METHOD} [report.html](report.html) plots the stages side by side.",
+        f"{method(settings.report.rounds)} [report.html](report.html) plots the stages side by "
+        "side. `base` is the model that the run started from, with its own prompts and at the "
+        "run's image size and token limit."
+        + (" `plain` is fine-tuned on the short answers alone." * ("plain" in results.rivals)),
         "## Each stage on its own drafts",
-        results_table(results.stages),
-        f"## Each stage on the drafts of {first}",
-        "The same drafts for all, so the stages can be compared by an exact paired test.",
-        shared,
+        results_table(results.measures),
+        "## Gains",
+        "In points over direct answers to the same questions, with paired 95% intervals.",
+        gains_table(results),
     ]
-    for stage in results.stages:
+    shared = [
+        [stage, each.shared_repaired, each.shared_kept, f"{each.repair_p_value:.2g}"]
+        for stage, each in results.stages.items()
+        if each.shared_kept
+    ]
+    if len(shared) > 1:
+        first = shared[0][0]
+        header = ["stage", _COLUMNS["repaired"], _COLUMNS["kept"], f"p, repairs against {first}'s"]
         parts += [
-            f"## {stage}",
-            f"[Cases to read]({stage}/own-drafts/report.html), [model card](../{stage}/README.md)",
-            f"![The training of {stage}](../{stage}/training.png)",
+            f"## Each stage on the drafts of {first}",
+            "The same drafts for all, so the stages can be compared by an exact paired test.",
+            _table(header, shared),
         ]
-    return "\n\n".join(parts) + "\n"
+    for name in results.measures:
+        parts += [f"## {name}", f"[Cases to read]({name}/own-drafts/report.html)"]
+        if name != "base":
+            parts[-1] += f", [model card](../{name}/README.md)"
+            parts.append(f"![The training of {name}](../{name}/training.png)")
+    return "\n\n".join([*parts, "## What to serve", results.verdict]) + "\n"
 
 
-def _table(header: list[str], rows: Iterable[list[object]]) -> str:
+def _table(header: list[str], rows: Iterable[Sequence[object]]) -> str:
     lines: list[Iterable[object]] = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

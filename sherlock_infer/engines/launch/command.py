@@ -30,6 +30,7 @@ TUNED_FLAGS = (
     *("--limit-mm-per-prompt", '{"video": 0}'),  # Start-up would set memory aside for a video.
 )
 """For current vLLM. A test holds docker/services.yaml to the same flags."""
+SHARED_GPU_FLAGS = ("--gpu-memory-utilization", "0.45")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def serve_arguments(profile: Profile, placement: Placement, dtype: str, extra: s
     if profile.processor:
         arguments += ["--mm-processor-kwargs", json.dumps(profile.processor)]
     if placement.shared:
-        arguments += ["--gpu-memory-utilization", "0.45"]
+        arguments += SHARED_GPU_FLAGS
     try:
         return [*arguments, "--dtype", dtype, *shlex.split(extra)]
     except ValueError as error:

@@ -91,6 +91,10 @@ class MME(Benchmark):
 class HallusionBench(Benchmark):
     columns = ("l2-category",)
 
+    def includes(self, row: Row) -> bool:
+        """VLMEvalKit, and so the paper, leaves out the 178 questions that have no image."""
+        return bool(row.images)
+
     def cluster(self, row: Row) -> str:
         if row.id.count("_") < 5:
             raise InputError(f"Question {row.id!r}: the `index` names no set, figure and question.")
