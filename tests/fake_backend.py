@@ -67,6 +67,7 @@ class FakeBackend:
         self.cached_images = set()
         self.is_healthy = True
         self.most_active = 0
+        self.template_end = []
         self.image_token = None
         """What /tokenize makes of any text, where there is one."""
 
@@ -110,6 +111,8 @@ class FakeBackend:
         return web.json_response(pages.get(request.path), status=200 if self.is_healthy else 503)
 
     async def _tokenize(self, request):
+        if self.template_end and "messages" in await request.json():
+            return web.json_response({"token_strs": self.template_end})
         return web.json_response(
             {"tokens": self.image_token}, status=200 if self.image_token else 404
         )

@@ -22,6 +22,7 @@ _TOKEN = re.compile(
     rf"(?:{NUMBER.pattern})(?![-/]\w)|\w+(?:[-'./:]\w+)*|\S",
     NUMBER.flags,
 )
+_RELATION = re.compile(r"\b(?:left|right|front|top|behind|above|below|under|over|inside|than)\b")
 _CONTRASTED = re.compile(
     r"\b(?:\w+, ){0,9}(?:\w+ )?\w+,? (?:or|vs\.?|versus) (?:the |an? )\w+(?: \w+)?"
     r"|\b(?:\w+, ){0,9}\w+,? (?:or|and|vs\.?) (?!how|wh|by how)(?:the )?\w+|(?<=:)[^\n:;]{0,80};.*"
@@ -39,6 +40,8 @@ def without_echo(sentence: str, question: str) -> str:
     if not own:
         return sentence
     first, last = own[0], own[-1]
+    if _is_turned_round(said, first, last, question):
+        return sentence
     numbers = [place for place in own if NUMBER.search(tokens[place][0])]
     while first and _modifies(said[first - 1], tokens[first][0], question):
         first -= 1
@@ -53,6 +56,16 @@ def without_echo(sentence: str, question: str) -> str:
             name = sentence[start : tokens[own[-2]].end()]
             return f"{trimmed(name)}, {sentence[tokens[own[-1]].start() : end]}"
     return trimmed(sentence[start:end])
+
+
+def _is_turned_round(said: list[str], first: int, last: int, question: str) -> bool:
+    """Asked where the cat is from the dog, "The dog is left of the cat" does not say "left"."""
+    asked = [word for word in words(question) if word not in _FRAME]
+    before, after = (
+        [asked.index(w) for w in part if w in asked] for part in (said[:first], said[last + 1 :])
+    )
+    is_relation = _RELATION.search(" ".join(said[first : last + 2]))
+    return bool(is_relation and before and after) and before[0] > after[-1]
 
 
 def _repeats(tokens: list[re.Match[str]], question: str) -> list[bool]:

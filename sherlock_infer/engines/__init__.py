@@ -52,6 +52,8 @@ class EngineInfo:
     enforces_json: bool = False
     control_tokens: tuple[str, ...] = ()
     """The tokenizer's special tokens, where they are known."""
+    opens_thinking: bool = False
+    """The chat template begins the thinking, and the engine does not pass that tag on."""
 
 
 class Engine(Protocol):

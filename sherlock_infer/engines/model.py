@@ -15,4 +15,6 @@ class Model:
 
     @property
     def thinks_untagged(self) -> bool:
-        return self.profile.thinks or bool(self.was_seen_thinking)
+        return (
+            self.profile.thinks or self.engine.info.opens_thinking or bool(self.was_seen_thinking)
+        )

@@ -277,3 +277,17 @@ def test_a_row_has_one_right_option(texts):
     row = Row("1", "Which one?", answer=texts[1], choices=dict(zip("ABC", texts, strict=True)))
     CUSTOM.check(row)
     assert [CUSTOM.is_right(row, letter) for letter in "ABC"] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("question", "sentence", "short"),
+    [
+        ("Where is the cat relative to the dog?", "The {} is left of the {}.", "left"),
+        ("Is the cat above or below the dog?", "The {} is above the {}.", "above"),
+        ("How does the cat compare to the dog in size?", "The {} is larger than the {}.", "larger"),
+    ],
+)
+def test_a_relation_that_is_turned_round_is_another_answer(question, sentence, short):
+    straight, turned = sentence.format("cat", "dog"), sentence.format("dog", "cat")
+    assert not same_answer(straight, turned, question)
+    assert not same_answer(short, turned, question)

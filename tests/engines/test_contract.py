@@ -1,12 +1,14 @@
 """What every engine promises, held against each scripted dialect and each real model."""
 
 import asyncio
+import json
 import math
 import re
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 
 import httpx
+import jsonschema
 import pytest
 import pytest_asyncio
 
@@ -188,3 +190,16 @@ async def test_leaving_a_stream_ends_its_work(subject, how):
     await asyncio.wait([reader])
     await until(subject.is_idle, seconds=8)  # Writing all 2,000 tokens would take longer.
     assert (await subject.say(STORY, Sampling(2))).usage.completion_tokens == 2
+
+
+async def test_an_engine_that_enforces_a_schema_does_so_against_the_prompt(subject):
+    if subject.backend or not subject.engine.info.enforces_json:
+        pytest.skip("only a real model can be constrained")
+    pet = {"properties": {"kind": {"enum": ["cat", "dog"]}, "tame": {"type": "boolean"}}}
+    pet |= {"type": "object", "required": ["kind", "tame"], "additionalProperties": False}
+    schema = {"type": "array", "items": pet, "minItems": 2, "maxItems": 2}
+    for sampling in (
+        Sampling(200, json_schema=schema),
+        Sampling(200, 1.0, seed=1, json_schema=schema),
+    ):
+        jsonschema.validate(json.loads((await subject.say(STORY, sampling)).text), schema)

@@ -248,3 +248,10 @@ async def test_the_profile_follows_the_weights_behind_a_served_name(tmp_path):
             backend.models[0]["root"] = root
             async with connect(backend=[backend.url + "/"]) as sherlock:
                 assert sherlock.generator.profile.name == name
+
+
+@pytest.mark.parametrize(("end", "opens"), [(["<think>", "\u010a"], True), (["</think>"], False)])
+async def test_a_template_that_opens_the_thinking_is_known_before_any_reply(end, opens):
+    async with served() as (backend, engine):
+        backend.template_end = ["assistant", *end]
+        assert (await engine.discover()).info.opens_thinking == opens

@@ -55,4 +55,21 @@ def litellm():
     }
 
 
-print(json.dumps({"langchain": langchain, "litellm": litellm}[name]()))
+def instructor():
+    import instructor
+    import openai
+    from pydantic import BaseModel
+
+    class Total(BaseModel):
+        total: int
+
+    sdk = openai.OpenAI(base_url=base_url, api_key="key")
+    modes = (instructor.Mode.TOOLS, instructor.Mode.JSON, instructor.Mode.JSON_SCHEMA)
+    clients = [instructor.from_openai(sdk, mode=mode) for mode in modes]
+    return [
+        each.create(model="sherlock", messages=total, response_model=Total).total
+        for each in clients
+    ]
+
+
+print(json.dumps({"langchain": langchain, "litellm": litellm, "instructor": instructor}[name]()))

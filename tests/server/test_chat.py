@@ -228,3 +228,29 @@ async def test_concurrent_requests_keep_their_own_settings(serve):
     replies = await asyncio.gather(*map(ask, range(1, 33)))
     assert replies == [" ".join([str(number)] * number) for number in range(1, 33)]
     assert all(int(p.turns[0].text) / 100 == s.temperature for p, s, _ in api.engine.calls)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_forced_function_is_answered_as_a_call(serve, stream):
+    api = await serve(scripted(ScriptedEngine("Three.", '{"total": 3}')))
+    function = {"name": "Total", "parameters": {"type": "object", "required": ["total"]}}
+    asked = {"model": "sherlock", "messages": HELLO, "stop": ["3"]}
+    asked |= {"tools": [{"type": "function", "function": function}]}
+    asked |= {"tool_choice": {"type": "function", "function": {"name": "Total"}}}
+    if stream:
+        async with api.sdk.chat.completions.stream(**asked) as events:
+            reply = await events.get_final_completion()
+    else:
+        reply = await api.sdk.chat.completions.create(**asked)
+    (call,) = reply.choices[0].message.tool_calls
+    assert (call.function.name, call.function.arguments) == ("Total", '{"total": 3}')
+
+
+async def test_a_reply_that_never_fits_is_a_422_with_no_content(serve):
+    api = await serve(scripted(ScriptedEngine("Three.")))
+    body = {"messages": HELLO, "response_format": {"type": "json_object"}}
+    reply = await api.post("/v1/chat/completions", **body)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (422, "schema_mismatch")
+    streamed = await api.post("/v1/chat/completions", **body, model="sherlock-direct", stream=True)
+    assert "schema_mismatch" in streamed.text
+    assert '"content":"Three' not in streamed.text

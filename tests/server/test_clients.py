@@ -60,6 +60,10 @@ async def test_litellm(api, run):
     assert got["overflow"] == "ContextWindowExceededError"
 
 
+async def test_instructor(api, run):
+    assert await run("python", SCRIPTS, "instructor", f"{api.url}/v1", IMAGE) == "[3, 3, 3]"
+
+
 async def test_guidellm(api, run, tmp_path):
     (tmp_path / "rows.jsonl").write_text('{"prompt": "Which?", "output_tokens_count": 16}\n' * 20)
     await run(

@@ -56,6 +56,15 @@ class ResponseFormat(shared.OutputFormat):
         return named or super().required_schema()
 
 
+class Function(BaseModel):
+    name: str = ""
+    parameters: dict[str, Any] | None = None
+
+
+class Tool(BaseModel):
+    function: Function = Function()
+
+
 class ChatRequest(shared.OpenAIRequest):
     messages: Annotated[list[Message], Bounded]
     max_tokens: int | None = Field(None, ge=1, description="Bounds `content`.")
@@ -64,15 +73,32 @@ class ChatRequest(shared.OpenAIRequest):
     stop: _StopText | Annotated[list[_StopText], Field(max_length=16)] = Field([])
     response_format: ResponseFormat = ResponseFormat(type="text")
     stream_options: StreamOptions = StreamOptions()
+    tools: list[Tool] = Field([])
+    tool_choice: Tool | str = Field("auto", description="A named function is a JSON schema.")
+
+    @property
+    def forced_function(self) -> Function | None:
+        """Instructor and others ask for JSON by forcing a call to a function."""
+        name = isinstance(self.tool_choice, Tool) and self.tool_choice.function.name
+        return next(
+            (each.function for each in self.tools if each.function.name == name != ""), None
+        )
+
+    def required_schema(self) -> dict[str, Any] | None:
+        if function := self.forced_function:
+            return function.parameters or {"type": "object"}
+        return self.response_format.required_schema()
 
 
 def parse_chat(fields: dict[str, Any], sherlock: Sherlock, request_id: str) -> Job:
     body = validate(ChatRequest, fields)
-    shared.refuse_unsupported(fields, _REFUSED)
+    honoured = {"tool_choice": None} if body.forced_function else {}
+    shared.refuse_unsupported(fields | honoured, _REFUSED)
     max_tokens = body.max_completion_tokens or body.max_tokens
-    strategy = body.strategy(sherlock, max_tokens, body.response_format.required_schema())
+    strategy = body.strategy(sherlock, max_tokens, body.required_schema())
     strategies = _choices(strategy, body.n, sherlock.limits.max_samples)
     stop = [body.stop] if isinstance(body.stop, str) else body.stop
+    stop = stop if strategy.json_schema is None else []  # JSON that is cut fits no schema.
     turns = raw_turns(body.messages)
     splitters = [body.splitter(sherlock, strategy, turns, max_tokens, stop) for _ in strategies]
     writer = _ChatWriter(body, request_id, splitters)
@@ -100,6 +126,7 @@ class _ChatWriter:
         self.stream = body.stream
         self.include_usage = bool(body.stream_options.include_usage)
         self.splitters = splitters
+        self.function = body.forced_function
         self.head = {
             "id": f"chatcmpl-{request_id}",
             "created": int(time.time()),
@@ -119,7 +146,9 @@ class _ChatWriter:
             return b""
         frames, self.opening = self.opening, b""
         for channel, text in deltas:
-            delta = {"content": text} if channel == "content" else _reasoning(text)
+            delta = (
+                self._answer(choice, text, index=0) if channel == "content" else _reasoning(text)
+            )
             frames += self._delta(choice, delta)
         return frames
 
@@ -127,7 +156,8 @@ class _ChatWriter:
         results = [orjson.Fragment(trace.model_dump_json()) for trace in traces]
         choices = []
         for index, splitter in enumerate(self.splitters):
-            message = {"role": "assistant", "content": splitter.text("content"), "refusal": None}
+            message: dict[str, Any] = {"role": "assistant", "content": None, "refusal": None}
+            message |= self._answer(index, splitter.text("content"))
             message |= _reasoning(splitter.text("reasoning") or None)
             choice = _choice(index, splitter.finish_reason, message=message)
             choices.append(choice | {"sherlock": results[index]} if len(traces) > 1 else choice)
@@ -145,6 +175,15 @@ class _ChatWriter:
 
     def failure(self, error: SherlockError) -> bytes:
         return frame(envelope(error)) + _DONE
+
+    def _answer(self, choice: int, text: str, **place: int) -> dict[str, Any]:
+        """A JSON answer comes in one piece, so a call is never split."""
+        if not self.function:
+            return {"content": text}
+        call = {"id": f"call-{self.head['id']}-{choice}", "type": "function", **place}
+        return {
+            "tool_calls": [call | {"function": {"name": self.function.name, "arguments": text}}]
+        }
 
     def _delta(self, choice: int, delta: dict[str, Any]) -> bytes:
         return frame(self.chunk | {"choices": [_choice(choice, None, delta=delta)]})

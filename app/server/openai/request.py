@@ -18,7 +18,7 @@ Refusals = Mapping[str, tuple[Sequence[Any], str]]
 """For each field: the values that ask for nothing, and why any other cannot be honoured."""
 
 NO_LOGPROBS = "each attempt's `logprob` is in the `sherlock` field."
-NO_TOOLS = "this server calls no tools."
+NO_TOOLS = "this server calls no tools. For JSON, force one function by name, in a chat."
 NO_STATE = "this server stores nothing. Send the whole conversation each time."
 NO_EFFORT = "choose the effort with `model` and `sherlock.rounds`."
 _REFUSED: Refusals = {

@@ -1,11 +1,12 @@
 """Asks a server what it is, and says what is wrong with one that cannot be used."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import aiohttp
 
+from sherlock_infer.answers.thinking import OPENING_TAGS
 from sherlock_infer.engines import EngineInfo
 from sherlock_infer.engines.remote.dialects import Dialect, dialect_of, version_number
 from sherlock_infer.errors import EngineUnavailable, SetupError
@@ -53,6 +54,8 @@ async def discover(http: aiohttp.ClientSession, url: str, model_name: str | None
     dialect = dialect_of(version, models[name].get("owned_by"))
     source = str(models[name].get("root") or "")
     info = EngineInfo(name, "" if source == name else source, dialect is Dialect.VLLM)
+    if dialect is not Dialect.PLAIN:
+        info = replace(info, opens_thinking=await _opens_thinking(http, url, name))
     if (version_number(version) or (0, 0)) > _LAST_VLLM_WITH_MLLAMA:
         mllama = False
     elif dialect is Dialect.PLAIN:  # Perhaps a proxy with an old vLLM behind it.
@@ -81,6 +84,18 @@ async def _lacks_image_token(http: aiohttp.ClientSession, url: str, name: str) -
     _, reply = await _fetch(http, f"{root_of(url)}/tokenize", request)
     tokens = reply.get("tokens") if isinstance(reply, dict) else None
     return isinstance(tokens, list) and len(tokens) > 2
+
+
+async def _opens_thinking(http: aiohttp.ClientSession, url: str, name: str) -> bool:
+    """Whether the chat template ends in an opening tag, so that replies only close it."""
+    request = {
+        "model": name,
+        "messages": [{"role": "user", "content": "?"}],
+        "return_token_strs": True,
+    }
+    _, reply = await _fetch(http, f"{root_of(url)}/tokenize", request)
+    pieces = reply.get("token_strs") if isinstance(reply, dict) else None
+    return "".join(map(str, pieces or ())).rstrip(" \n\u010a\u2581").endswith(OPENING_TAGS)
 
 
 async def _fetch(http: aiohttp.ClientSession, url: str, body: Any = None) -> tuple[int, Any]:
