@@ -10,7 +10,7 @@ from sherlock_infer.core.question import Prompt, Question
 from sherlock_infer.core.trace import Attempt
 from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.engines.model import Model
-from sherlock_infer.errors import EngineError
+from sherlock_infer.errors import SherlockError
 from sherlock_infer.method.writing import write_attempt
 from sherlock_infer.profiles import prompts
 from sherlock_infer.schemas.pointers import ABSENT, is_within, with_value
@@ -47,7 +47,7 @@ class FieldWriter:
                     field.pointer + at: logprob for at, logprob in own if logprob is not None
                 }
             attempt.finish_reason = "stop"
-        except EngineError as error:
+        except SherlockError as error:
             attempt.error = str(error)
             raise
         finally:

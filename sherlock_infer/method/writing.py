@@ -12,7 +12,7 @@ from sherlock_infer.core.trace import Attempt, Usage
 from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.model import Model
-from sherlock_infer.errors import EngineError
+from sherlock_infer.errors import SherlockError
 from sherlock_infer.profiles.prompts import as_plain_text
 from sherlock_infer.schemas.reading import json_within, spans
 
@@ -63,7 +63,7 @@ async def write_attempt(
         attempt.usage = attempt.usage + reply.usage if lead_in else reply.usage
     except _Looping:
         attempt.finish_reason = "repetition"
-    except EngineError as error:
+    except SherlockError as error:
         attempt.error = str(error)
         raise
     finally:
