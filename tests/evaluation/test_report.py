@@ -6,9 +6,20 @@ from dataclasses import replace
 import pytest
 from scipy.stats import binomtest
 
-from sherlock_infer.evaluation import Outcome, statistics, summarize, write_comparison, write_report
+from sherlock_infer import Strategy
+from sherlock_infer.evaluation import (
+    Outcome,
+    Row,
+    evaluate,
+    statistics,
+    summarize,
+    write_comparison,
+    write_report,
+)
+from sherlock_infer.evaluation.report import tables
+from sherlock_infer.profiles import load_profile
 from tests.evaluation.samples import is_correction, numbered_rows, run_modes, text_of
-from tests.fakes import ScriptedEngine, scripted, verdict
+from tests.fakes import Reply, ScriptedEngine, scripted, verdict
 
 HOSTILE = "<script>alert(1)</script>$\\x$"
 
@@ -111,3 +122,22 @@ def test_the_page_marks_the_best_mode_and_answers_that_stayed_wrong(evaluated, t
     assert re.findall(r'class="best">(\w+)', page) == ["verify"]
     assert "verify has the best accuracy here, 75.0%." in page
     assert re.findall(r"<b>(\w+)</b> <span[^>]*>changed, still wrong: 1", page) == ["correct"]
+
+
+async def test_fields_have_a_table_and_a_plot_of_what_can_be_accepted(tmp_path):
+    def answer(prompt):
+        """The one wrong total is also the least sure."""
+        is_wrong = "bill 0" in text_of(prompt)
+        return Reply(f'{{"shop":"Ada","total":{9 if is_wrong else 7}}}', logprob=-3 * is_wrong)
+
+    rows = [Row(str(n), f"Read bill {n}.", answer='{"shop": "Ada", "total": 7}') for n in range(4)]
+    sherlock = scripted(ScriptedEngine(answer), auto=load_profile("smolvlm-500m").auto)
+    arms = {"direct": Strategy(mode="direct", json_schema={"type": "object"})}
+    summary = write_report(await evaluate(sherlock, rows, arms, tmp_path))
+    shown = {table.title: table.rows for table in tables.run_tables(summary)}
+    fields = [["/shop", "4", "100.0"], ["/total", "4", "75.0"], ["all fields", "8", "87.5"]]
+    assert shown["Accuracy by field"] == fields
+    assert shown["Share that can be accepted"][0] == ["direct", "answers", "75.0", "75.0"]
+    page = (tmp_path / "report.html").read_text()
+    for unit in ["answers", "fields"]:
+        assert f'alt="Errors against the share of {unit} accepted"' in page

@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sherlock_infer.evaluation.report.tables import per_question
+from sherlock_infer.evaluation.report.tables import UNITS, acceptance, per_question
 from sherlock_infer.evaluation.summary import Summary
 from sherlock_infer.media.picture import data_url
 
@@ -32,6 +33,9 @@ def run_plots(modes: Arms) -> dict[str, str]:
     plots: dict[str, Callable[[Axes], None]] = {}
     if any(arm["against_direct"] for arm in arms.values()):
         plots["Gain over direct, with paired 95% intervals"] = lambda axes: _gains(axes, arms)
+    for unit in UNITS:
+        if any(acceptance(arm, unit) for arm in arms.values()):
+            plots[f"Errors against the share of {unit} accepted"] = partial(_errors, arms, unit)
     if any(arm["rounds"] for arm in arms.values()):
         plots["Accuracy by round"] = lambda axes: _rounds(axes, arms)
     if arms:
@@ -80,6 +84,17 @@ def _gains(axes: Axes, arms: Arms) -> None:
     axes.margins(y=0.2)
     axes.invert_yaxis()
     axes.set_xlabel("points")
+
+
+def _errors(arms: Arms, unit: str, axes: Axes) -> None:
+    for index, (name, arm) in enumerate(arms.items()):
+        if figures := acceptance(arm, unit):
+            points = [(100 * each["accepted"], 100 * each["errors"]) for each in figures["curve"]]
+            axes.plot(*zip(*points, strict=True), label=name, markevery=[-1], **_look(index))
+    axes.set(xlabel=f"{unit} accepted, surest first, %", ylabel="errors among them, %")
+    axes.set_xlim(0, 103)
+    axes.update_datalim([(0, 0)])
+    axes.autoscale_view()
 
 
 def _rounds(axes: Axes, arms: Arms) -> None:

@@ -7,6 +7,8 @@ from sherlock_infer.evaluation.arms import BASELINE
 from sherlock_infer.evaluation.summary import Summary
 
 _ABSENT = "-"
+UNITS = ("answers", "fields")
+"""What can be accepted, or sent for review."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ def run_tables(summary: Summary) -> list[Table]:
     modes = summary["modes"]
     tables = [
         _accuracy(modes),
+        _fields(modes),
+        _acceptance(modes),
         _cost(modes),
         _rounds(modes),
         _breakdown(modes, "outcomes", "outcome", "What the results said of themselves."),
@@ -83,6 +87,39 @@ def _accuracy(modes: Mapping[str, Summary]) -> Table:
     header = ["mode", "n", "accuracy", "against direct", "fixed", "broken"]
     best = [(row, 0) for row, name in enumerate(modes) if name == best_mode(modes)]
     return Table("Accuracy", note, header, rows, best)
+
+
+def _fields(modes: Mapping[str, Summary]) -> Table:
+    scored = {name: arm["fields"] for name, arm in modes.items() if arm["fields"]}
+    columns = [each["by_field"] | {"all fields": each} for each in scored.values()]
+    pointers = dict.fromkeys(pointer for each in scored.values() for pointer in each["by_field"])
+    rows = [
+        [
+            pointer,
+            str(max(column[pointer]["n"] for column in columns if pointer in column)),
+            *(_percent(column.get(pointer, {}).get("accuracy")) for column in columns),
+        ]
+        for pointer in [*pointers, "all fields"]
+        if columns
+    ]
+    return Table("Accuracy by field", "In percent.", ["field", "n", *scored], rows)
+
+
+def _acceptance(modes: Mapping[str, Summary]) -> Table:
+    header, rows = ["mode", "of"], []
+    for unit in UNITS:
+        for name, arm in modes.items():
+            if figures := acceptance(arm, unit):
+                shares = figures["accepted_at"]
+                header[2:] = [f"at {float(errors):.0%} errors" for errors in shares]
+                rows.append([name, unit, *map(_percent, shares.values())])
+    note = "In percent, surest first, on these rows. `calibrate --max-error` is for unseen ones."
+    return Table("Share that can be accepted", note, header, rows)
+
+
+def acceptance(arm: Summary, unit: str) -> Summary | None:
+    figures: Summary | None = (arm if unit == "answers" else arm["fields"] or {}).get("acceptance")
+    return figures
 
 
 def _cost(modes: Mapping[str, Summary]) -> Table:
