@@ -34,6 +34,10 @@ class Story:
     """The evidence behind the headline, and whatever went wrong."""
     fields: list[FieldRow]
     stop: str
+    images: list[str]
+    """A name for each of the trace's, such as `page 3`."""
+    parts: list[str]
+    """For each attempt, the pages that it saw. Empty if it saw them all."""
 
 
 def tell(trace: Trace) -> Story:
@@ -47,16 +51,27 @@ def tell(trace: Trace) -> Story:
         remarks=list(dict.fromkeys(remarks)),
         fields=[_row(pointer, field) for pointer, field in (trace.fields or {}).items()],
         stop=f"Stopped because {why} ({trace.stop_reason}).",
+        images=[_pages(trace, [at]) for at in range(len(trace.images))],
+        parts=[_pages(trace, each.images) for each in trace.attempts],
     )
 
 
 def _replaced(trace: Trace, chosen: Attempt) -> Attempt | None:
     """The first answer, if another was returned in its place."""
-    first = next((each for each in trace.attempts if each.complete or each.kind == "draft"), chosen)
+    rounds = _rounds_of(trace, chosen)
+    first = next((each for each in rounds if each.complete or each.kind == "draft"), chosen)
     if first is chosen or first.kind == "sample":
         return None
     is_same = same_answer(first.answer, chosen.answer, trace.question)
     return None if is_same and trace.outcome != "corrected" else first
+
+
+def _rounds_of(trace: Trace, chosen: Attempt) -> list[Attempt]:
+    """The attempts that saw the same pages as the returned one."""
+    starts = [at for at, each in enumerate(trace.attempts) if each.kind in ("answer", "draft")]
+    start = max((at for at in starts if at <= trace.chosen), default=0)
+    end = min((at for at in starts if at > trace.chosen), default=None)
+    return [each for each in trace.attempts[start:end] if each.images == chosen.images]
 
 
 def _of_answer(trace: Trace, chosen: Attempt, replaced: Attempt | None) -> str:
@@ -92,7 +107,7 @@ def _of_fields(trace: Trace, chosen: Attempt) -> str:
 def _witnesses(trace: Trace, chosen: Attempt, verdict: Verdict) -> list[str]:
     """What stands for the returned answer, or against it."""
     agrees = verdict == "yes"
-    checkers = dict.fromkeys(each.checker for each in chosen.findings if each.verdict == verdict)
+    checkers = dict.fromkeys(each.checker for each in _findings(chosen, verdict))
     names = [_checker(name) for name in checkers]
     if trace.tally:
         votes, voters = trace.tally[0].votes, sum(each.votes for each in trace.tally)
@@ -104,33 +119,31 @@ def _witnesses(trace: Trace, chosen: Attempt, verdict: Verdict) -> list[str]:
         is_seconded = any(each.is_witness or chosen.kind == "draft" for each in twins)
         return [*names, "another reading by the model"] if is_seconded else names
     rejecters = sorted({name for each in twins for name in each.objectors - {"text"}})
-    rivals = [
-        f"another reading, {_quoted(each.answer)}"
-        for each in others
-        if each not in twins and each.kind != "draft" and not trace.fields
-    ]
-    return names or [_checker(name) for name in rejecters] or rivals[-1:]
+    rivals = [each for each in others if each not in twins and each.kind != "draft"]
+    if names or rejecters or trace.fields or not rivals:
+        return names or [_checker(name) for name in rejecters]
+    rival = max(rivals, key=lambda each: (each.verdict("text") == "yes", each.probability))
+    where = f" of {_pages(trace, rival.images)}" if rival.images != chosen.images else ""
+    return [f"another reading{where}, {_quoted(rival.answer)}"]
 
 
 def _evidence(trace: Trace, chosen: Attempt, replaced: Attempt | None) -> Iterator[Remark]:
     """What the checkers said of the answer that was replaced, and then of the returned one."""
-    against = [each for each in replaced.findings if each.verdict == "no"] if replaced else []
-    objections = [each for each in chosen.findings if each.verdict == "no"]
-    said = [each for each in chosen.findings if each.verdict == "yes"]
-    if trace.outcome == "unchecked" and not trace.fields:
-        said = [each for each in chosen.findings if not each.failed]
-        if not chosen.findings and chosen.complete:
-            cause = "Mode direct runs no checker" if trace.mode == "direct" else "No checker ran"
-            yield Remark("unknown", f"{cause}.")
-    for findings, subject in [(against, "the first answer"), (objections + said, "the answer")]:
-        # The table of fields says where each value is printed.
-        told = [each for each in findings if not (trace.fields and each.checker == "text")]
-        for finding in told[:_MOST_NAMED]:
+    against, said = _findings(replaced, "no") if replaced else [], _findings(chosen, "yes")
+    if trace.fields:  # Their table says what each was corrected from, and where it is printed.
+        against, said = ([f for f in each if f.checker != "text"] for each in (against, said))
+    elif trace.outcome == "unchecked":
+        said += [each for each in _findings(chosen, "unknown") if not each.failed]
+    if trace.mode == "direct" and trace.outcome == "unchecked":
+        yield Remark("unknown", "Mode direct runs no checker.")
+    said = _findings(chosen, "no") + said
+    for findings, subject in [(against, "the first answer"), (said, "the answer")]:
+        for finding in findings[:_MOST_NAMED]:
             yield Remark(finding.verdict, _sentence(finding, subject))
 
 
 def _warnings(trace: Trace, chosen: Attempt) -> Iterator[Remark]:
-    attempts, last = _attempts(trace), trace.attempts[-1]
+    attempts, last = _attempts(trace), _rounds_of(trace, chosen)[-1]
     failures = {f.checker: f.note for each in attempts for f in each.findings if f.failed}
     for name, note in failures.items():
         who = "The verifier" if name == "verifier" else f"The {name} checker"
@@ -152,7 +165,8 @@ def _warnings(trace: Trace, chosen: Attempt) -> Iterator[Remark]:
 def _sentence(finding: Finding, subject: str) -> str:
     note = _shortened(finding.note, _NOTE_CHARACTERS)
     if finding.checker == "text" and note:
-        return note
+        return f"{_name(finding.field)}: {note}" if finding.field else note
+    subject = f"{_name(finding.field)} in {subject}" if finding.field else subject
     who = _checker(finding.checker)
     verb = {"yes": "passed", "no": "rejected", "unknown": "could not judge"}[finding.verdict]
     ending = f": {note}" if note and finding.verdict != "yes" else "."
@@ -174,6 +188,24 @@ def _attempts(trace: Trace) -> list[Attempt]:
     """With the second opinion, unless it was returned and so is among them."""
     opinion = trace.second_opinion
     return [*trace.attempts, *([opinion] if opinion and opinion not in trace.attempts else [])]
+
+
+def _findings(attempt: Attempt, verdict: Verdict) -> list[Finding]:
+    """Fitting the schema is a condition of any reply, and no sign that it is right."""
+    said = [each for each in attempt.findings if each.verdict == verdict]
+    return [each for each in said if (each.checker, verdict) != ("schema", "yes")]
+
+
+def _pages(trace: Trace, indexes: list[int] | None) -> str:
+    """Whole images go with every part, so they are named only where there is no page."""
+    shown = {at: each for at, each in enumerate(trace.images) if at in (indexes or ())}
+    files = {each.file for each in trace.images if each.page}
+    names = [
+        f"file {(each.file or 0) + 1}, " * (len(files) > 1) + f"page {each.page}"
+        for each in shown.values()
+        if each.page
+    ] or [f"image {at + 1}" for at in shown]
+    return " to ".join(dict.fromkeys(names[:1] + names[-1:]))
 
 
 def _checker(name: str) -> str:

@@ -24,8 +24,10 @@ KINDS: dict[AttemptKind, str] = {
     "sample": "sample",
     "view": "another look",
     "second_opinion": "the question again, to settle a disagreement",
-    "merged": "put together from the pages",
+    "merged": "put together from the attempts above",
 }
+NAMES: dict[AttemptKind, str] = {"second_opinion": "Second opinion", "merged": "Merged answer"}
+"""Of the attempts that belong to no round."""
 VERDICTS: dict[Verdict, str] = {
     "yes": "Verdict: correct",
     "no": "Verdict: wrong",

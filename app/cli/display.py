@@ -29,6 +29,7 @@ class RunDisplay:
         on_out = self._out.is_terminal and not progress_only
         self._screen = self._out if on_out else Console(file=sys.stderr)
         self._attempts: dict[int, Attempt] = {}
+        self._parts: dict[int, str] = {}
         self._writing: dict[tuple[int, str], tuple[str, list[str]]] = {}
         self._held: list[Text] = []
         self._bars: dict[str, str] = {}
@@ -60,8 +61,9 @@ class RunDisplay:
 
     def show(self, event: events.Event) -> None:
         match event:
-            case events.AttemptStarted(index, round, kind):
-                self._writing[index, "attempt"] = (rounds.title(index, round, kind), [])
+            case events.AttemptStarted(index, round, kind, part):
+                self._parts[index] = part
+                self._writing[index, "attempt"] = (rounds.title(index, round, kind, part), [])
             case events.Text(index, text, source):
                 self._writing.setdefault((index, source), ("Review", []))[1].append(text)
             case events.AttemptFinished(index, attempt):
@@ -71,7 +73,7 @@ class RunDisplay:
                 coloured = self._out.color_system is not None and not self._out.no_color
                 draft = self._attempts.get(index - 1) if coloured else None
                 if attempt.text or attempt.error or attempt.finish_reason != "cancelled":
-                    self._keep(rounds.attempt_block(index, attempt, draft))
+                    self._keep(rounds.attempt_block(index, attempt, draft, self._parts[index]))
             case events.Reviewed(index, review):
                 self._writing.pop((index, "review"), None)
                 self._keep(rounds.review_block(index, self._attempts[index], review))

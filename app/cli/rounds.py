@@ -7,7 +7,7 @@ from rich.text import Text
 
 from sherlock_infer.answers import sections
 from sherlock_infer.app import wording
-from sherlock_infer.app.story import FieldRow, tell
+from sherlock_infer.app.story import Story, tell
 from sherlock_infer.core.trace import Attempt, AttemptKind, Finding, Region, Review, Trace, Usage
 
 # What a terminal would obey, or use to reorder a line, instead of showing.
@@ -26,11 +26,9 @@ def escaped(text: str, style: str = "") -> Text:
     return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], lines), style)
 
 
-def title(index: int, round: int, kind: AttemptKind) -> str:
-    if kind == "sample":
-        return f"Sample {index + 1}"
-    place = "Second opinion" if kind == "second_opinion" else f"Round {round}"
-    return f"{place}: {wording.KINDS[kind]}"
+def title(index: int, round: int, kind: AttemptKind, part: str = "") -> str:
+    name = _name(index, round, kind, part).capitalize()
+    return name if kind == "sample" else f"{name}: {wording.KINDS[kind]}"
 
 
 def sectioned(text: str, draft: str | None = None) -> Text:
@@ -60,22 +58,24 @@ def word_diff(old: str, new: str) -> Text:
     return diff
 
 
-def attempt_block(index: int, attempt: Attempt, previous: Attempt | None = None) -> Text:
+def attempt_block(
+    index: int, attempt: Attempt, previous: Attempt | None = None, part: str = ""
+) -> Text:
     is_revision = attempt.kind == "correction" and not (attempt.fresh or attempt.error)
     draft = previous.text if previous and is_revision else None
     notes = [
         wording.NOTES["fresh"] if attempt.fresh else "",
-        "" if attempt.kind == "draft" else _cost(attempt.usage, attempt.seconds),
+        "" if attempt.kind in ("draft", "merged") else _cost(attempt.usage, attempt.seconds),
         wording.NOTES["failed"] if attempt.error else wording.FINISH_REASONS[attempt.finish_reason],
         f"{wording.NOTES['repeated']} {attempt.round - 1}" if draft == attempt.text else "",
     ]
-    heading = _heading(title(index, attempt.round, attempt.kind), "bold cyan", notes)
+    heading = _heading(title(index, attempt.round, attempt.kind, part), "bold cyan", notes)
     body = [sectioned(attempt.text, draft), escaped(attempt.error or "", "red")]
     return Text.assemble(heading, Text("\n").join(filter(None, body)), "\n")
 
 
 def review_block(index: int, attempt: Attempt, review: Review) -> Text:
-    notes = [_name(index, attempt), _cost(review.usage, review.seconds)]
+    notes = [_name(index, attempt.round, attempt.kind, ""), _cost(review.usage, review.seconds)]
     heading = _heading(wording.VERDICTS[review.verdict], _VERDICT_STYLES[review.verdict], notes)
     body = f"The review failed: {review.error}" if review.error else review.critique
     return Text.assemble(heading, escaped(body, "italic"), "\n")
@@ -112,12 +112,12 @@ def result_block(trace: Trace) -> Text:
         votes = (f"{each.votes} for {' '.join(each.answer.split()):.40}" for each in trace.tally)
         lines.append(escaped(f"Votes: {'; '.join(votes)}"))
     if story.fields:
-        lines += [Text(), *_field_lines(story.fields, trace)]
+        lines += [Text(), *_field_lines(story, trace)]
     else:
         found = [each.regions[0] for each in chosen.findings if each.regions][:_MOST_PLACES]
-        lines += [escaped(f"  {_place(r, trace)}: {r.text}", "dim") for r in dict.fromkeys(found)]
+        lines += [escaped(f"  {_place(r, story)}: {r.text}", "dim") for r in dict.fromkeys(found)]
     notes = [
-        f"from {_name(trace.chosen, chosen)}",
+        f"from {_name(trace.chosen, chosen.round, chosen.kind, story.parts[trace.chosen])}",
         "verified" if trace.verified else "",
         "" if trace.confidence is None else f"{trace.confidence:.0%} confidence",
     ]
@@ -127,12 +127,12 @@ def result_block(trace: Trace) -> Text:
     return Text("\n").join(lines)
 
 
-def _field_lines(rows: list[FieldRow], trace: Trace) -> list[Text]:
+def _field_lines(story: Story, trace: Trace) -> list[Text]:
     """Columns that line up, without ever cutting or folding a value."""
     table = [[Text(name, "dim") for name in ("Field", "Value", "Outcome", "Confidence", "Place")]]
-    for row in rows:
+    for row in story.fields:
         field = (trace.fields or {})[row.pointer]
-        place = _place(field.regions[0], trace) if field.regions else ""
+        place = _place(field.regions[0], story) if field.regions else ""
         cells = (row.name, row.value, row.outcome, row.confidence, place)
         styles = ("", "bold", _colour(field.outcome), "", "dim")
         table.append([escaped(" ".join(c.split()), s) for c, s in zip(cells, styles, strict=True)])
@@ -144,9 +144,9 @@ def _field_lines(rows: list[FieldRow], trace: Trace) -> list[Text]:
     return [Text("  ").join(cells) for cells in zip(*columns, strict=True)]
 
 
-def _place(region: Region, trace: Trace) -> str:
-    where = f"image {region.image + 1} " if len(trace.images) > 1 else ""
-    return f"{where}at {list(region.box)}"
+def _place(region: Region, story: Story) -> str:
+    name = dict(enumerate(story.images)).get(region.image)
+    return f"{name} at {list(region.box)}" if name else f"at {list(region.box)}"
 
 
 def _colour(outcome: str | None) -> str:
@@ -164,8 +164,9 @@ def _heading(text: str, style: str, notes: list[str]) -> Text:
     return Text.assemble((text, style), (f" ({aside})" if aside else "", "dim"), "\n")
 
 
-def _name(index: int, attempt: Attempt) -> str:
-    return title(index, attempt.round, attempt.kind).partition(":")[0].lower()
+def _name(index: int, round: int, kind: AttemptKind, part: str) -> str:
+    name = wording.NAMES.get(kind, f"sample {index + 1}" if kind == "sample" else f"round {round}")
+    return f"{part}, {name.lower()}" if part else name.lower()
 
 
 def _cost(usage: Usage, seconds: float) -> str:

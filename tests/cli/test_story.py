@@ -76,3 +76,13 @@ async def test_a_corrected_answer_that_is_then_repeated_is_not_called_unchanged(
     trace = await traced(["4", "5"], mode="correct", select="last")
     shown = rounds.attempt_block(2, trace.attempts[2], trace.attempts[1]).plain
     assert "same as round 1" in shown
+
+
+async def test_the_terminal_has_a_line_for_each_field():
+    schema = {"type": "object", "properties": {"order": {"type": "string"}, "paid": {}}}
+    replies = [f'{{"order": "{code}", "paid": true}}' for code in ("AB-1284", "AB-1234")]
+    trace = await traced(replies, json_schema=schema)
+    lines = [" ".join(line.split()) for line in rounds.result_block(trace).plain.splitlines()]
+    assert "Corrected: order. Not checked: paid." in lines
+    assert 'order AB-1234 Corrected from "AB-1284" image 1 at [0, 0, 100, 15]' in lines
+    assert "paid true Not checked" in lines
