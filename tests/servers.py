@@ -49,9 +49,9 @@ def wait_until(condition, seconds=60):
 
 
 @contextmanager
-def serving(*flags, command=COMMAND, folder=None):
+def serving(*flags, command=COMMAND, folder=None, port=0):
     """Runs `sherlock-infer serve`, and yields its address once it is healthy."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    with socket.create_server(("127.0.0.1", int(port))) as probe:
         port = probe.getsockname()[1]
     address, arguments = f"http://127.0.0.1:{port}", [command, "serve", "--port", str(port), *flags]
 

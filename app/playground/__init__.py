@@ -1,17 +1,23 @@
 """The page at `/`. Its files hold no secret, so they are served without the API key."""
 
+import asyncio
 from pathlib import Path
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse
 
 from sherlock_infer.app import wording
+from sherlock_infer.app.server.bodies import read_fields, validate
+from sherlock_infer.app.story import Story, tell
+from sherlock_infer.core.trace import Trace
+from sherlock_infer.errors import InputError
 
 _HERE = Path(__file__).parent
 _MEDIA_TYPES = {
     ".css": "text/css",
     ".js": "text/javascript",
     ".json": "application/json",
+    ".pdf": "application/pdf",
     ".png": "image/png",
     ".svg": "image/svg+xml",
 }
@@ -53,6 +59,16 @@ async def page() -> FileResponse:
 async def words() -> JSONResponse:
     tables = {name: table for name, table in vars(wording).items() if name.isupper()}
     return JSONResponse(tables, headers=_HEADERS)
+
+
+@router.post("/story")
+async def story(request: Request) -> Story:
+    """Outside /playground/, so that it needs the key like everything else that reads a body."""
+    limits = request.app.state.service.sherlock.limits
+    trace = validate(Trace, await read_fields(request, limits, lambda _: None))
+    if not 0 <= trace.chosen < len(trace.attempts):
+        raise InputError("`chosen` names no attempt.", param="chosen")
+    return await asyncio.to_thread(tell, trace)
 
 
 @router.get("/playground/{name:path}")

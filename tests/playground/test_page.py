@@ -2,50 +2,39 @@
 
 import json
 import random
-import subprocess
-import sys
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.fake_backend import Answer, last_text
+from tests.fake_backend import Answer
 from tests.fakes import sectioned, verdict
-from tests.servers import ROOT, environment, script, serving, wait_until
+from tests.playground.steps import SALES, ask, images_in, run, send_file
+from tests.servers import script, serving, wait_until
 
-SALES = ROOT / "app/playground/examples/sales.png"
 WRONG = sectioned("North", "The tallest bar is North, at 42.")
 RIGHT = sectioned("South", "The tallest bar is South, at 67.")
 ENDLESS = Answer("<SUMMARY>Find the bar.</SUMMARY><CAPTION>A chart" + " still" * 1500, delay=0.1)
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b> &amp;'
-
-
-def ask(page, question="Which?", mode="correct"):
-    page.get_by_role("radio", name=mode).check()
-    page.get_by_label("Question").fill(question)
-    page.get_by_role("button", name="Ask", exact=True).click()
-
-
-def images_in(request):
-    content = request["messages"][0]["content"]
-    return [part["image_url"]["url"] for part in content if part["type"] == "image_url"]
+PHONE = {"width": 320, "height": 640}
 
 
 def test_a_verified_run_by_keyboard_alone(page, backend):
     script(backend, WRONG, verdict("No", "North is not tallest."), RIGHT, verdict("Yes"))
-    for key in ["Tab"] * 5 + ["Enter"]:
+    for key in ["Tab"] * 10 + ["Enter"]:
         page.keyboard.press(key)
     expect(page.get_by_label("Question")).to_be_focused()
-    for key in ["Tab", "ArrowRight", "Shift+Tab", "Enter"]:
+    for key in ["Tab", *["ArrowRight"] * 3, "Shift+Tab", "Enter"]:
         page.keyboard.press(key)
 
     expect(page.locator("#answer")).to_have_text("South")
+    expect(page.locator("#result > :first-child")).to_have_text('Corrected from "North".')
     assert len(images_in(backend.requests[0])) == 1
     expect(page.locator("#result")).to_contain_text("the verifier passed the answer")
     expect(page.locator("#result dt")).to_have_text(["Mode", "Chosen", "Tokens", "Time"])
     first, second = page.locator("#rounds > li").all()
     expect(first.locator("dt")).to_have_text(["summary", "caption", "reasoning", "conclusion"])
-    expect(first.locator(".review.no")).to_contain_text("North is not tallest.")
+    expect(first.locator(".review.no:not(.finding)")).to_contain_text("North is not tallest.")
     expect(second.locator("del")).to_have_text(["North,", "42.", "North"])
     expect(second.locator("ins")).to_have_text(["South,", "67.", "South"])
     expect(second.locator(".badge")).to_have_text("chosen")
@@ -64,45 +53,50 @@ def test_sections_arrive_live_and_cancelling_stops_the_model(page, backend, how)
     wait_until(lambda: backend.stats["aborted"] == 1)
 
 
-def test_asking_again_shows_nothing_of_the_earlier_run(page, backend):
-    script(backend, ENDLESS, "North", "South", "South")
+def test_a_vote_shows_its_tally_and_errors_and_nothing_of_the_earlier_run(page, backend):
+    script(backend, ENDLESS, "North", Answer(status=400, error="no room"), "South")
     ask(page)
     expect(page.locator("#rounds")).to_contain_text("A chart")
     page.get_by_text("Options").click()
-    page.get_by_label("Samples").fill("3")
+    page.get_by_label("Samples").fill("4")
     ask(page, mode="vote")
     expect(page.locator("#answer")).to_have_text("South")
-    expect(page.locator("#rounds h3")).to_have_text(["Sample 1", "Sample 2", "Sample 3"])
+    expect(page.locator("#rounds h3")).to_have_text([f"Sample {n}" for n in range(1, 5)])
+    expect(page.locator("#tally span")).to_have_text(["South", "North"])
+    expect(page.locator("#tally b")).to_have_text(["2 votes", "1 vote"])
+    expect(page.locator("#remarks")).to_contain_text("1 of 4 samples failed")
+    expect(page.locator("#rounds > li:has(.badge.no)")).to_contain_text("no room")
     expect(page.locator("#rounds")).not_to_contain_text("A chart")
 
 
 def test_model_text_stays_text_and_fits_a_phone(page, backend):
-    page.set_viewport_size({"width": 320, "height": 640})
+    page.set_viewport_size(PHONE)
     script(backend, "x" * 400, verdict("No", MARKUP), sectioned(MARKUP), verdict("Yes"))
     ask(page, MARKUP, "verify")
-    for place in ["#answer", "#asked", ".review.no p", "#rounds > li:last-child ins >> nth=-1"]:
+    for place in [
+        "#answer",
+        "#asked",
+        "#remarks",
+        ".review.no p",
+        "#rounds > li:last-child ins >> nth=-1",
+    ]:
         expect(page.locator(place)).to_contain_text(MARKUP)
     expect(page.locator("#output :is(img, b)")).to_have_count(0)
     assert page.evaluate("document.documentElement.scrollWidth") == 320
 
 
-def test_the_colours_follow_the_system(page):
-    def brightness(scheme):
-        page.emulate_media(color_scheme=scheme)
-        return int(page.evaluate(r"getComputedStyle(document.body).background.match(/\d+/)[0]"))
+def brightness(page, scheme):
+    page.emulate_media(color_scheme=scheme)
+    return int(page.evaluate(r"getComputedStyle(document.body).background.match(/\d+/)[0]"))
 
-    assert brightness("dark") < 60 < 200 < brightness("light")
+
+def test_the_colours_follow_the_system(page):
+    assert brightness(page, "dark") < 60 < 200 < brightness(page, "light")
 
 
 def test_images_can_be_dropped_pasted_picked_and_removed(page, backend):
-    send = """([how, bytes]) => {
-        const files = new DataTransfer();
-        files.items.add(new File([new Uint8Array(bytes)], how + ".png", { type: "image/png" }));
-        const Kind = how === "drop" ? DragEvent : ClipboardEvent;
-        dispatchEvent(new Kind(how, { dataTransfer: files, clipboardData: files }));
-    }"""
     for how in ["drop", "paste"]:
-        page.evaluate(send, [how, list(SALES.read_bytes())])
+        send_file(page, how, f"{how}.png", SALES.read_bytes())
         expect(page.locator("#images img")).to_have_attribute("alt", f"{how}.png")
     with page.expect_file_chooser() as chooser:
         page.get_by_role("button", name="Add an image").click()
@@ -120,66 +114,77 @@ def test_failures_are_explained(page, backend):
     expect(page.get_by_role("alert")).to_contain_text("out of memory")
     expect(page.locator("#rounds")).to_contain_text("Half an")
 
-    page.set_input_files("#image-file", __file__)
-    expect(page.locator("#images img")).to_have_count(1)
-    ask(page)
-    expect(page.get_by_role("alert")).to_contain_text("not a readable image")
-
     page.route("**/v1/sherlock/*", lambda route: route.fulfill(body=": keep-alive\n\n"))
     ask(page)
     expect(page.get_by_role("alert")).to_contain_text("connection was lost")
 
 
-def test_a_key_is_asked_for_and_kept_out_of_copied_code(page, backend):
-    script(backend, "Hello.")
-    with serving("--backend", backend.url, "--api-key", "open-sesame") as locked:
-        page.goto(locked)
-        for key, notice in [("wrong", "needs an API key"), ("open-sesame", "was refused")]:
-            expect(page.locator("#problem")).to_contain_text(notice)
-            page.get_by_label("The key that").fill(key)
-            page.keyboard.press("Enter")
-        expect(page.get_by_role("radio", name="critique")).to_be_disabled()
-        ask(page)
-        expect(page.locator("#answer")).to_have_text("Hello.")
-        for label, program in [("curl", "bash"), ("SDK code", sys.executable)]:
-            code = copy(page, label)
-            assert "open-sesame" not in code
-            assert "Hello." in run(program, code, SHERLOCK_API_KEY="open-sesame")
+def test_a_file_that_cannot_be_read_is_refused_at_once(page, tmp_path):
+    contents = {"empty.png": b"", "notes.jpg": b"Buy milk.", "cut.pdf": b"%PDF-1.7\n1 0 obj"}
+    for name, data in contents.items():
+        (tmp_path / name).write_bytes(data)
+    page.set_viewport_size(PHONE)
+    page.set_input_files("#image-file", [SALES, *(tmp_path / name for name in contents)])
+    for words in ["empty.png: the file is empty", "notes.jpg: ", "cut.pdf: "]:
+        expect(page.get_by_role("alert")).to_contain_text(words)
+    expect(page.get_by_role("alert")).to_be_in_viewport()
+    expect(page.locator("#images li")).to_have_count(1)
 
 
-def copy(page, label):
-    page.get_by_role("button", name=f"Copy {label}").click()
-    expect(page.locator("#code-title")).to_contain_text("Copied")
-    page.keyboard.press("Escape")
-    return page.evaluate("navigator.clipboard.readText()")
+def test_cancel_and_errors_stay_on_a_phones_screen(page, backend):
+    page.set_viewport_size(PHONE)
+    script(backend, Answer("A line.\n" * 100 + "Last" + " still" * 1500, delay=0.005))
+    ask(page)
+    expect(page.locator("#rounds")).to_contain_text("Last")
+    expect(page.locator("#cancel")).to_be_in_viewport()
+    script(backend, Answer("A line.\n" * 100, error="out of memory"))
+    ask(page)
+    expect(page.get_by_role("alert")).to_be_in_viewport()
 
 
-def run(program, code, folder=None, **variables):
-    options = {"cwd": folder, "env": environment(**variables), "text": True, "timeout": 120}
-    return subprocess.check_output([program, "-c", code], **options)
-
-
-@pytest.mark.parametrize(("label", "program"), [("curl", "bash"), ("SDK code", sys.executable)])
-def test_copied_code_sends_the_same_request(page, backend, tmp_path, label, program):
-    own = tmp_path / 'it\'s "mine", $HOME;.png'
-    own.write_bytes(SALES.with_name("shapes.png").read_bytes())
-    page.locator("#examples button").first.click()
-    expect(page.locator("#images img")).to_have_count(1)
-    page.set_input_files("#image-file", own)
-    expect(page.locator("#images img")).to_have_count(2)
-    page.get_by_text("Options").click()
-    page.get_by_label("Max tokens").fill("50")
+def test_a_server_that_goes_away_is_named_and_one_that_returns_is_met(page, backend):
     script(backend, "South")
-    question = '@what\'s "$(this)" `here`\\n, {é}?\nSay!'
-    ask(page, question, "direct")
-    expect(page.locator("#answer")).to_have_text("South")
+    with serving("--backend", backend.url) as address:
+        page.goto(address)
+        for mode in ["verify", "critique"]:
+            page.get_by_role("radio", name=mode).check()
+            expect(page.locator("#mode-help")).to_contain_text("--verifier-model")
+        page.route("**/story", lambda route: route.abort())
+        ask(page, mode="direct")
+        expect(page.locator("#answer")).to_have_text("South")
+    page.get_by_role("button", name="A receipt").click()
+    expect(page.locator("#file-problem")).to_contain_text("could not be reached")
+    page.set_input_files("#image-file", SALES)
+    ask(page, mode="critique")
+    expect(page.locator("#problem")).to_contain_text("could not be reached")
 
-    assert "South" in run(program, copy(page, label), tmp_path)
-    from_page, from_code = backend.requests
-    assert last_text(from_code) == question
-    assert from_code["max_tokens"] == from_page["max_tokens"] == 50
-    assert images_in(from_code) == images_in(from_page)
-    assert len(images_in(from_code)) == 2
+    port = address.rpartition(":")[2]
+    with serving("--backend", backend.url, "--verifier-backend", "self", port=port):
+        page.get_by_role("radio", name="critique").click()
+        expect(page.locator("#mode-help")).not_to_contain_text("--verifier-model")
+        expect(page.locator("#images img")).to_have_count(1)
+
+
+def test_nothing_hidden_carries_over_to_another_question(page, backend):
+    page.get_by_role("button", name="Extract fields").click()
+    page.get_by_text("Fields to extract").click()
+    expect(page.locator("#schema summary")).to_contain_text("invoice_number")
+    page.get_by_text("Options").click()
+    page.get_by_label("Draft").fill("Purple")
+    page.get_by_label("Rounds", exact=True).and_(page.locator("input")).fill("1")
+    page.get_by_text("Options").click()
+    expect(page.locator("#settings summary span")).to_have_text("rounds: 1 · draft: Purple")
+    page.get_by_role("button", name="No text").click()
+    expect(page.locator("#settings summary span")).to_have_text("rounds: 1")
+    script(backend, "Green")
+    page.keyboard.press("Enter")
+    expect(page.locator("#answer")).to_have_text("Green")
+    assert "Purple" not in page.locator("#run").inner_text()
+
+    page.get_by_role("button", name="A wrong draft").click()
+    expect(page.locator("#settings summary")).to_contain_text("draft")
+    send_file(page, "paste", "image.png", SALES.read_bytes())
+    expect(page.locator("#settings summary")).not_to_contain_text("draft")
 
 
 def test_a_saved_trace_opens_again(page, backend, tmp_path):
@@ -192,7 +197,7 @@ def test_a_saved_trace_opens_again(page, backend, tmp_path):
     page.reload()
     expect(page.locator("#model")).to_have_text("scripted")
     page.set_input_files("#trace-file", tmp_path / "trace.json")
-    expect(page.locator("#stored")).to_contain_text("trace.json")
+    expect(page.locator("#headline")).to_contain_text("not corrected")
     assert page.locator("#run").inner_text() == live
     assert "only when something independent backs it" in live
 
@@ -229,6 +234,21 @@ def test_the_output_of_batch_and_eval_opens(page, backend, tmp_path, command, ou
     expect(page.get_by_role("alert")).to_contain_text("absent.png")
     page.select_option("#stored select", label=names[1])
     expect(page.locator("#answer")).to_have_text("South")
+
+
+def test_the_report_fits_a_phone_and_follows_the_theme(page, backend, tmp_path):
+    script(backend, "North", "North", "South")
+    (tmp_path / "rows.csv").write_text(f"question,answer,category\nWhich?,South,{'long' * 30}\n")
+    command = "sherlock-infer eval rows.csv --modes correct,vote --out report"
+    run("bash", command, tmp_path, SHERLOCK_BACKEND=backend.url)
+    page.set_viewport_size(PHONE)
+    page.goto((tmp_path / "report/report.html").as_uri())
+    assert brightness(page, "dark") < 60 < 200 < brightness(page, "light")
+    edges = page.locator("td").evaluate_all(
+        "all => all.map(td => td.getBoundingClientRect().right)"
+    )
+    assert 0 < min(edges) < max(edges) <= PHONE["width"]
+    expect(page.locator(".best")).to_have_count(1)
 
 
 def test_a_diff_holds_both_texts(page):

@@ -1,29 +1,23 @@
 """Draws the playground's example images: `python app/playground/examples/draw.py`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Polygon, Rectangle
 from PIL import Image
 
-BLUE, ORANGE, GREEN, RED = "#2f6fb3", "#e08a1e", "#2e9457", "#d23b3b"
+BLUE, GREEN, RED = "#2f6fb3", "#2e9457", "#d23b3b"
 
 
 def sales(axes: Axes) -> None:
     bars = axes.bar(["North", "South", "East", "West"], [42, 67, 35, 58], 0.6, color=BLUE)
     axes.bar_label(bars, padding=3)
     axes.set(title="Bicycle sales by region", ylabel="Bicycles sold", ylim=(0, 75))
-
-
-def visitors(axes: Axes) -> None:
-    years, counts = ["2020", "2021", "2022", "2023", "2024"], [120, 95, 160, 210, 185]
-    axes.plot(years, counts, color=ORANGE, marker="o", linewidth=3, markersize=8)
-    for index, count in enumerate(counts):
-        axes.text(index, count + 13, str(count), ha="center")
-    axes.set(title="Museum visitors", ylabel="Thousands", ylim=(0, 250), xlim=(-0.4, 4.4))
 
 
 def shapes(axes: Axes) -> None:
@@ -44,8 +38,8 @@ def receipt(axes: Axes) -> None:
     axes.set_axis_off()
 
 
-def invoice() -> None:
-    """A whole page, whose print is small once it is shrunk for the model."""
+def page() -> tuple[Figure, Callable[..., None]]:
+    """A whole page, whose print is small once it is shrunk for the model, and its pen."""
     figure = plt.figure(figsize=(8.27, 11.69), dpi=200)
 
     def row(top: float, left: str, right: str = "", **style: Any) -> None:
@@ -53,6 +47,11 @@ def invoice() -> None:
         figure.text(0.1, top, left, **style)
         figure.text(0.9, top, right, ha="right", **style)
 
+    return figure, row
+
+
+def invoice() -> None:
+    figure, row = page()
     items = [("Chain, 11-speed", 38.90), ("Brake pads, 2 pairs", 26.80), ("Tyre, 700 x 32", 54.35)]
     items += [("Inner tube", 8.65), ("Labour, 1.5 hours", 97.50)]
     row(0.92, "Riverside Cycle Works", "INVOICE", size=16, weight="bold", color=BLUE)
@@ -66,6 +65,30 @@ def invoice() -> None:
     save(figure, "invoice")
 
 
+def booking() -> None:
+    """Two pages, with the reference on the first and the total on the second."""
+    first, row = page()
+    row(0.92, "Harbour Light Hotel", "BOOKING", size=20, weight="bold", color=GREEN)
+    row(0.86, "Booking reference", "HL-40718", size=12)
+    row(0.83, "Guest", "Maren Okafor", size=12)
+    row(0.80, "Arrival", "9 October 2026", size=12)
+    row(0.77, "Room", "Double, sea view", size=12)
+    row(0.70, "The charges are on the next page.", size=12)
+    second, row = page()
+    charges = [("Room, 3 nights", 387.00), ("Breakfast", 52.50), ("Parking", 24.00)]
+    row(0.92, "Charges", size=20, weight="bold", color=GREEN)
+    for place, (name, price) in enumerate(charges):
+        row(0.86 - 0.03 * place, name, f"${price:.2f}", size=12)
+    row(0.75, "Total", f"${sum(price for _, price in charges):.2f}", size=12, weight="bold")
+    path = Path(__file__).with_name("booking.pdf")
+    with (
+        plt.rc_context({"pdf.fonttype": 42}),
+        PdfPages(path, metadata={"CreationDate": None}) as pdf,
+    ):
+        pdf.savefig(first)
+        pdf.savefig(second)
+
+
 def save(figure: Figure, name: str) -> None:
     path = Path(__file__).with_name(f"{name}.png")
     figure.savefig(path)
@@ -74,11 +97,12 @@ def save(figure: Figure, name: str) -> None:
 
 def main() -> None:
     plt.rcParams.update({"font.size": 15, "axes.spines.top": False, "axes.spines.right": False})
-    for draw in (sales, visitors, shapes, receipt):
+    for draw in (sales, shapes, receipt):
         figure, axes = plt.subplots(figsize=(6.4, 4.8), dpi=100, layout="constrained")
         draw(axes)
         save(figure, draw.__name__)
     invoice()
+    booking()
 
 
 if __name__ == "__main__":

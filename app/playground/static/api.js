@@ -8,9 +8,19 @@ export const apiKey = {
 };
 
 export class KeyRefused extends Error {}
+/** The request itself is at fault, so sending it again will not help. */
+export class Refused extends Error {}
 
 export async function getJson(path) {
   return (await send(path)).json();
+}
+
+export async function sendJson(path, value) {
+  return (await send(path, { method: "POST", body: JSON.stringify(value) })).json();
+}
+
+export async function fetchFile(path) {
+  return (await send(path)).blob();
 }
 
 /** Yields `[type, data]` for each event up to the result. A stream without one is an error. */
@@ -29,14 +39,16 @@ async function send(path, init = {}) {
   const headers = { "Content-Type": "application/json" };
   if (apiKey.get()) headers.Authorization = `Bearer ${apiKey.get()}`;
   const response = await fetch(path, { ...init, headers }).catch(() => {
-    throw new Error("The server could not be reached.");
+    throw new Error("The server could not be reached. Check that it is still running.");
   });
   if (response.ok) return response;
   if (response.status === 401) {
     throw new KeyRefused(apiKey.get() ? "The API key was refused." : "This server needs an API key.");
   }
   const reply = await response.json().catch(() => null);
-  throw new Error(reply?.error?.message ?? `The server answered with status ${response.status}.`);
+  const Kind = [400, 413].includes(response.status) ? Refused : Error;
+  const message = reply?.error?.message ?? `The server answered with status ${response.status}.`;
+  throw Object.assign(new Kind(message), { param: reply?.error?.param });
 }
 
 async function* serverEvents(body) {

@@ -7,11 +7,16 @@ export function el(tag, properties = {}, ...children) {
   return element;
 }
 
-/** Shows what went wrong, or with no message clears it. */
-export function complain(message = "") {
-  Object.assign($("#problem"), { textContent: message, hidden: !message });
-  if (message) $("#problem").scrollIntoView({ block: "nearest" });
+export const quiet = (text, tag = "span") => text && el(tag, { className: "quiet" }, text);
+export const definition = (name, value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
+
+/** Shows what went wrong beside its cause, or with no message clears it. */
+export function say(selector, message = "") {
+  Object.assign($(selector), { textContent: message, hidden: !message });
+  if (message) $(selector).scrollIntoView({ block: "nearest" });
 }
+
+export const complain = (message) => say("#problem", message);
 
 /** Calls `receive` with the picked files. The same file may be picked twice running. */
 export function onPick(button, input, receive) {

@@ -1,42 +1,35 @@
 // Wires the form to the gateway and to the run.
 
 import { apiKey, getJson, KeyRefused, streamRun } from "./api.js";
-import { $, complain, el, onPick } from "./dom.js";
-import { images, offerExamples, setImages } from "./images.js";
-import { snippets } from "./snippets.js";
+import { $, complain, onPick, say } from "./dom.js";
+import { files, picturesOf, readFiles, refreshFiles, setFiles } from "./files.js";
+import { dropDraft, form, offerExamples, readForm, setVerifier } from "./form.js";
 import * as runView from "./run.js";
+import { snippets } from "./snippets.js";
 import { openTraces } from "./traces.js";
 import { wording } from "./wording.js";
 
-const form = $("#request");
-const { question } = form.elements;
 let running = null;
-
-/** Options that are left empty are not sent, so that the server's defaults hold. */
-function readForm() {
-  const filled = [...form.querySelectorAll("textarea, #options [name]")].filter(({ value }) =>
-    value.trim(),
-  );
-  const pairs = filled.map(({ name, type, value }) => [name, type === "number" ? +value : value]);
-  return { mode: form.elements.mode.value, fields: { question: "", ...Object.fromEntries(pairs) } };
-}
+let needsKey = false;
 
 async function ask() {
   const { mode, fields } = readForm();
-  if (!fields.question && !images.length) return question.focus();
+  if (!fields.question && !files.length) return form.elements.question.focus();
   cancel();
   const run = (running = new AbortController());
   complain();
   $("#stored").hidden = true;
   $("#cancel").hidden = false;
-  runView.begin(fields.question);
-  $("#output").scrollIntoView({ block: "nearest" });
   try {
-    const body = { ...fields, images: images.map((image) => image.dataUrl) };
+    const asked = await readFiles();
+    if (run !== running) return;
+    runView.begin(fields.question, picturesOf(asked));
+    $("#output").scrollIntoView({ block: "nearest" });
+    const body = { ...fields, images: asked.map((file) => file.dataUrl) };
     for await (const [type, data] of streamRun(mode, body, run.signal)) {
-      if (run === running) runView.observe(type, data);
+      if (run === running) await runView.observe(type, data);
     }
-    if (run === running) $("#outcome").scrollIntoView({ block: "nearest" });
+    if (run === running) $("#outcome").scrollIntoView({ block: "start" });
   } catch (error) {
     if (run !== running) return;
     runView.abandon("No answer");
@@ -48,7 +41,7 @@ async function ask() {
 function stop() {
   running.abort();
   running = null;
-  if (document.activeElement === $("#cancel")) $("#ask").focus();
+  if (document.activeElement === $("#cancel")) $("#ask").focus({ preventScroll: true });
   $("#cancel").hidden = true;
 }
 
@@ -60,31 +53,43 @@ function cancel() {
 
 function report(error) {
   complain(error.message);
-  if (error instanceof KeyRefused) $("#key-dialog").showModal();
+  if (!(error instanceof KeyRefused)) return;
+  needsKey = true;
+  askForKey(error.message);
 }
 
-async function findModes() {
+function askForKey(problem) {
+  $("#key-dialog").showModal();
+  say("#key-problem", problem);
+  $("#key-dialog input").select();
+}
+
+/** The server may have been restarted with other models since the last time. */
+async function meetServer() {
+  const ids = (await getJson("v1/models")).data.map((model) => model.id);
+  setVerifier(ids.includes("sherlock-critique"));
+  const isMode = (id) => id === "sherlock" || id.replace("sherlock-", "") in wording.MODES;
+  $("#model").textContent = ids.find((id) => !isMode(id)) ?? "";
+  if (files.some((file) => file.problem)) refreshFiles();
+}
+
+async function useKey(event) {
+  event.preventDefault();
+  apiKey.set(event.target.elements.key.value);
   try {
-    const ids = (await getJson("v1/models")).data.map((model) => model.id);
-    for (const input of form.elements.mode) {
-      input.disabled = input.value !== "auto" && !ids.includes(`sherlock-${input.value}`);
-      input.parentElement.title = input.disabled ? "Start the server with a verifier for this." : "";
-    }
-    const isMode = (id) => id === "sherlock" || id.replace("sherlock-", "") in wording.MODES;
-    $("#model").textContent = ids.find((id) => !isMode(id)) ?? "";
+    await meetServer();
     complain();
+    $("#key-dialog").close();
   } catch (error) {
-    report(error);
+    askForKey(error.message);
   }
 }
 
-function describeMode() {
-  $("#mode-help").textContent = wording.MODES[form.elements.mode.value];
-}
-
-function receive(files) {
-  if (!/\.jsonl?$/i.test(files[0].name)) return setImages(files);
-  openStored(files);
+function receive(received, isOnDisk) {
+  if (!received.length) return;
+  if (/\.jsonl?$/i.test(received[0].name)) return openStored(received);
+  if (files.length) dropDraft();
+  setFiles(received, { isOnDisk });
 }
 
 function openStored([file]) {
@@ -93,37 +98,29 @@ function openStored([file]) {
 }
 
 async function copyCode(language) {
-  const code = snippets[language]({ ...readForm(), images, hasKey: Boolean(apiKey.get()) });
+  if (!form.reportValidity()) return;
+  const hasKey = needsKey || Boolean(apiKey.get());
+  const { code, notes } = snippets(language, { ...readForm(), files: await readFiles(), hasKey });
   $("#code").textContent = code;
+  $("#code-notes").textContent = notes.join(" ");
+  $("#code-title").textContent = "Copy the selected code";
   $("#code-dialog").showModal();
-  const where = images.some((image) => !image.source) ? " Run it beside the image's file." : "";
   try {
     await navigator.clipboard.writeText(code);
-    $("#code-title").textContent = `Copied.${where}`;
+    $("#code-title").textContent = "Copied";
   } catch {
     // Browsers lend the clipboard only to https and localhost.
     getSelection().selectAllChildren($("#code"));
-    $("#code-title").textContent = `Copy the selected code.${where}`;
   }
 }
 
-for (const value of Object.keys(wording.MODES)) {
-  const input = el("input", { type: "radio", name: "mode", value, checked: value === "correct" });
-  $("#modes").append(el("label", {}, input, value));
-}
-describeMode();
-$("#modes").addEventListener("change", describeMode);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   ask();
 });
-// A browser cannot point at a wrong option while the options are folded away.
-form.addEventListener("invalid", () => ($("details").open = true), true);
-question.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  form.requestSubmit();
-});
+// Nobody asked for these two, so their failure can wait until a question is.
+$("#modes").addEventListener("click", () => meetServer().catch(() => {}));
+addEventListener("focus", () => meetServer().catch(() => {}));
 $("#cancel").addEventListener("click", cancel);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !$("dialog[open]")) cancel();
@@ -131,28 +128,24 @@ addEventListener("keydown", (event) => {
 addEventListener("paste", ({ clipboardData, target }) => {
   // Office programs put a picture of any copied text on the clipboard, beside the text.
   const isTyping = target instanceof HTMLTextAreaElement && clipboardData.getData("text/plain");
-  if (clipboardData.files.length && !isTyping) receive([...clipboardData.files]);
+  if (!isTyping) receive([...clipboardData.files], false);
 });
 for (const type of ["dragover", "dragleave", "drop"]) {
   addEventListener(type, (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
+    const { types, files: dropped } = event.dataTransfer;
+    if (!types.includes("Files")) return;
     event.preventDefault();
     $("#picker").classList.toggle("over", type === "dragover");
-    if (type === "drop") receive([...event.dataTransfer.files]);
+    // An image that is dragged from another page comes with its address, and is on no disk.
+    if (type === "drop") receive([...dropped], !types.includes("text/uri-list"));
   });
 }
 onPick($("#open-trace"), $("#trace-file"), openStored);
-$("#open-key").addEventListener("click", () => $("#key-dialog").showModal());
+$("#open-key").addEventListener("click", () => askForKey());
 $("#key-dialog input").value = apiKey.get();
-$("#key-dialog form").addEventListener("submit", ({ target }) => {
-  apiKey.set(target.elements.key.value);
-  findModes();
-});
+$("#key-dialog form").addEventListener("submit", useKey);
+$("#close-key").addEventListener("click", () => $("#key-dialog").close());
 for (const button of document.querySelectorAll("[data-code]")) {
   button.addEventListener("click", () => copyCode(button.dataset.code));
 }
-offerExamples((text) => {
-  question.value = text;
-  question.focus();
-});
-findModes();
+Promise.all([offerExamples(), meetServer()]).catch(report);

@@ -1,16 +1,29 @@
 // The run on show: fed by live events, or set at once from a stored trace.
 
-import { attemptCard, resultSummary } from "./cards.js";
+import { Refused, sendJson } from "./api.js";
+import { attemptCard } from "./cards.js";
 import { $, el } from "./dom.js";
+import { place, viewer } from "./places.js";
+import { evidenceOf, resultCard } from "./result.js";
+import { wording } from "./wording.js";
 
 let attempts = [];
 let trace = null;
+let pictures = [];
+let imageNames = [];
+let drawing = null;
+let evidence = null;
 let clock = null;
 let frame = null;
 const changed = new Set();
 
-export function begin(question) {
+/** `promised` are the pictures of the request's files, which the server may still be drawing. */
+export function begin(question, promised) {
   reset(question);
+  const own = attempts;
+  drawing = promised.then((drawn) => {
+    if (own === attempts) pictures = drawn;
+  });
   const started = performance.now();
   const tick = () => {
     $("#clock").textContent = `${Math.floor((performance.now() - started) / 1000)} s`;
@@ -25,7 +38,7 @@ export function observe(type, event) {
   const { index } = event;
   const attempt = attempts[index];
   if (type === "attempt_started") attempts[index] = { ...event, text: "", live: true };
-  else if (type === "attempt_finished") attempts[index] = event.attempt;
+  else if (type === "attempt_finished") attempts[index] = { ...event.attempt, part: attempt.part };
   else if (type === "review") attempt.review = event.review;
   else if (type === "finding") attempt.findings.push(event.finding);
   else if (type !== "text") return;
@@ -37,6 +50,7 @@ export function observe(type, event) {
 
 /** Ends a run that has no result. What was written so far stays. */
 export function abandon(reason) {
+  attempts = [...attempts]; // A story that is still on its way then finds another run.
   for (const attempt of attempts) {
     if (attempt.live) attempt.finish_reason = "cancelled";
     if (attempt.review?.live) attempt.review = null;
@@ -48,7 +62,7 @@ export function abandon(reason) {
 
 export function show(stored, expected) {
   reset(expected ? `${stored.question}\nExpected: ${expected}` : stored.question);
-  finish(stored);
+  return finish(stored);
 }
 
 export function clear() {
@@ -57,7 +71,8 @@ export function clear() {
 }
 
 function reset(question) {
-  [attempts, trace] = [[], null];
+  [attempts, pictures, imageNames, trace, drawing, evidence] = [[], [], [], null, null, null];
+  setStatus("abandoned");
   changed.clear();
   $("#rounds").replaceChildren();
   $("#asked").textContent = question;
@@ -65,13 +80,28 @@ function reset(question) {
   $("#run").hidden = false;
 }
 
-function finish(result) {
+async function finish(result) {
+  const own = attempts;
+  const [story] = await Promise.all([storyOf(result), drawing]);
+  if (own !== attempts) return;
   trace = result;
   const isChosen = trace.attempts[trace.chosen].kind === "second_opinion";
-  attempts = [...trace.attempts, !isChosen && trace.second_opinion].filter(Boolean);
-  setStatus("answered", ...resultSummary(trace));
+  imageNames = story.images;
+  const named = trace.attempts.map((each, at) => ({ ...each, part: own[at]?.part ?? story.parts[at] }));
+  attempts = [...named, !isChosen && trace.second_opinion].filter(Boolean);
+  evidence = viewer(evidenceOf(trace), pictures);
+  setStatus("answered", ...resultCard(trace, story, { evidence: evidence.element, place: placeOf }));
   $("#save-trace").hidden = false;
   drawAll();
+}
+
+/** An answer is still shown if the server goes away before it has told its story. */
+function storyOf(result) {
+  return sendJson("story", result).catch((error) => {
+    if (error instanceof Refused && !drawing) throw error;
+    const remarks = [{ verdict: "unknown", text: `The details are missing. ${error.message}` }];
+    return { headline: wording.OUTCOMES[result.outcome], remarks, fields: [], images: [], parts: [] };
+  });
 }
 
 function setStatus(state, ...content) {
@@ -80,12 +110,20 @@ function setStatus(state, ...content) {
   $("#result").replaceChildren(...content);
 }
 
+function placeOf(mark) {
+  return place(mark, pictures, imageNames, () => {
+    evidence?.show(mark);
+    evidence?.element.scrollIntoView({ block: "nearest" });
+  });
+}
+
 function card(index) {
   const attempt = attempts[index];
   return attemptCard(attempt, index, {
-    draft: attempt.kind === "correction" && !attempt.fresh ? attempts[index - 1] : null,
+    draft: attempt.kind === "correction" && (!attempt.fresh || attempt.rewrote) ? attempts[index - 1] : null,
     view: $("#views :checked").value,
     isChosen: index === trace?.chosen,
+    place: placeOf,
   });
 }
 

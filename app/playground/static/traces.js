@@ -51,7 +51,7 @@ function describe({ id, arm, score, trace }, place) {
   return [name, arm, ...words].filter(Boolean).join(" · ").slice(0, 140);
 }
 
-function showRow({ trace, error, gold }) {
+async function showRow({ trace, error, gold }) {
   runView.clear();
   if (!trace) return complain(`This row failed: ${error}`);
   if (trace.format_version !== FORMAT_VERSION) {
@@ -59,7 +59,7 @@ function showRow({ trace, error, gold }) {
   }
   complain();
   try {
-    runView.show(trace, gold);
+    await runView.show(trace, gold);
   } catch {
     runView.clear();
     complain("This trace is damaged: some of its fields are missing.");
