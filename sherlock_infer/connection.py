@@ -64,7 +64,7 @@ class EngineOptions(Limits, extra="forbid"):
     vllm_args: str = Field("", description="More flags for the generator's `vllm serve`, quoted.")
     device: str = Field("auto", description="Where --model runs: auto, cpu, cuda, cuda:N or mps.")
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
-        "auto", description="auto is float32 on a CPU, the model's own on a GPU."
+        "auto", description="auto is the model's own, or float32 on a CPU without bfloat16."
     )
     cache_mb: int = Field(CACHE_MB, ge=0, description="Embedded engine: memory for encoded images.")
     allow_media_host: list[str] = Field(

@@ -93,12 +93,12 @@ def ours(
     name: str, device: str, tasks: dict[str, Task], pack: bool = True
 ) -> tuple[dict[str, Timing], float]:
     """The timings, and the process's peak memory in GB."""
-    from sherlock_infer.engines.embedded import EmbeddedEngine, loading, packing
+    from sherlock_infer.engines.embedded import EmbeddedEngine, loading, tuning
 
     profile, folder = find_profile(name), loading.download(name)
     processor, model = loading.load_processor(folder, profile), loading.load_model(folder, device)
     if pack:
-        packing.pack_linear_layers(model)
+        tuning.tune(model)
     forcing = Forcing(model, processor)
 
     async def answer(sherlock: Sherlock, case: Case, strategy: Strategy) -> tuple[list[str], int]:

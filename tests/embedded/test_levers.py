@@ -16,8 +16,8 @@ from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.engines.calls import complete
 from sherlock_infer.engines.embedded import EmbeddedEngine
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
-from sherlock_infer.engines.embedded.packing import pack_linear_layers
 from sherlock_infer.engines.embedded.rendering import render
+from sherlock_infer.engines.embedded.tuning import tune
 from sherlock_infer.engines.model import Model
 from sherlock_infer.media.picture import Picture
 from sherlock_infer.profiles import load_profile
@@ -36,8 +36,8 @@ class Subject:
     def __init__(self, folder, profile):
         self.profile = profile
         self.processor = load_processor(folder, profile)
-        self.plain, self.packed = load_model(folder, "cpu"), load_model(folder, "cpu")
-        pack_linear_layers(self.packed)
+        self.plain, self.packed = (load_model(folder, "cpu", "float32") for _ in range(2))
+        tune(self.packed, "float32")
         self.passes, self.latest = [], None
         self.packed.register_forward_pre_hook(
             lambda _, args, inputs: self.passes.append(inputs), with_kwargs=True

@@ -3,7 +3,7 @@
 from sherlock_infer.engines import CACHE_MB
 from sherlock_infer.engines.embedded.engine import EmbeddedEngine
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
-from sherlock_infer.engines.embedded.packing import pack_linear_layers
+from sherlock_infer.engines.embedded.tuning import tune
 from sherlock_infer.profiles import Profile, find_profile
 
 __all__ = ["EmbeddedEngine", "open_embedded"]
@@ -21,5 +21,5 @@ def open_embedded(
     folder = download(name)
     processor = load_processor(folder, profile or find_profile(folder, name))
     model = load_model(folder, device, dtype)
-    pack_linear_layers(model)
+    tune(model, dtype)
     return EmbeddedEngine(name, model, processor, source=folder, cache_bytes=cache_bytes)

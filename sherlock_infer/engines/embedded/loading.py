@@ -50,8 +50,6 @@ def load_processor(source: str, profile: Profile) -> Any:
 def load_model(source: str, device: str = "auto", dtype: str = "auto") -> Any:
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
-    if dtype == "auto" and device == "cpu":
-        dtype = "float32"
     if not sys.stderr.isatty():
         logging.disable_progress_bar()
     with _explained(f"{source} could not be loaded on {device}"):
