@@ -1,10 +1,13 @@
 """From engine options to a ready `Sherlock`. Each engine is imported only when it is chosen."""
 
 import asyncio
+import gc
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -208,8 +211,23 @@ async def _open_model(
     )
 
 
+@cache
+def _import_embedded() -> None:
+    """torch's million objects live until the exit. Searching them for garbage takes two seconds."""
+    was_collecting = gc.isenabled()
+    gc.collect()
+    gc.disable()
+    try:
+        import_module("sherlock_infer.engines.embedded")
+        gc.freeze()
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 def _open_embedded(name: str, profile: Profile | None, options: EngineOptions) -> Engine:
     try:
+        _import_embedded()
         from sherlock_infer.engines.embedded import open_embedded
     except ModuleNotFoundError as error:
         raise SetupError(

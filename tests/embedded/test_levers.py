@@ -14,10 +14,13 @@ from sherlock_infer.core.question import Prompt, Question, Turn
 from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.engines.calls import complete
-from sherlock_infer.engines.embedded import EmbeddedEngine
+from sherlock_infer.engines.embedded import EmbeddedEngine, tuning
+from sherlock_infer.engines.embedded.growing import GrowingLayer
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
+from sherlock_infer.engines.embedded.packing import has_onednn
+from sherlock_infer.engines.embedded.prefixes import PrefixCache
 from sherlock_infer.engines.embedded.rendering import render
-from sherlock_infer.engines.embedded.tuning import tune
+from sherlock_infer.engines.embedded.vision import attend_by_head
 from sherlock_infer.engines.model import Model
 from sherlock_infer.media.picture import Picture
 from sherlock_infer.profiles import load_profile
@@ -37,7 +40,7 @@ class Subject:
         self.profile = profile
         self.processor = load_processor(folder, profile)
         self.plain, self.packed = (load_model(folder, "cpu", "float32") for _ in range(2))
-        tune(self.packed, "float32")
+        tuning.tune(self.packed, "float32")
         self.passes, self.latest = [], None
         self.packed.register_forward_pre_hook(
             lambda _, args, inputs: self.passes.append(inputs), with_kwargs=True
@@ -194,3 +197,40 @@ async def test_every_lever_on_a_real_model():
     real.passes.clear()
     assert await reply(engine, replace(prompt, guess=expected.strip())) == expected
     assert len(real.passes) < plain_passes / 2
+
+
+@pytest.mark.parametrize("has_bfloat16", [True, False])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_bfloat16_weights_are_computed_as_suits_the_processor(
+    architecture, has_bfloat16, tmp_path, monkeypatch
+):
+    folder = str(tiny_model(architecture, tmp_path / "made"))
+    inputs = render(load_processor(folder, load_profile("generic")), about(noise(7)))
+    load_model(folder, "cpu", "bfloat16").save_pretrained(tmp_path)
+    monkeypatch.setattr(tuning, "computes_bfloat16", lambda: has_bfloat16)
+    plain, tuned = load_model(str(tmp_path), "cpu", "float32"), load_model(str(tmp_path), "cpu")
+    tuning.tune(tuned)
+    with torch.inference_mode():
+        expected = plain(**inputs).logits[0, -1]
+        logits = PrefixCache(tuned, 0).read("", inputs)[1][0, -1]
+    assert tuned.dtype == (torch.bfloat16 if has_bfloat16 else torch.float32)
+    assert (logits - expected).norm() / expected.norm() < (0.2 if has_bfloat16 else 1e-4)
+
+
+@pytest.mark.skipif(not has_onednn(), reason="needs an x86 processor")
+def test_attention_by_head_is_torchs_own():
+    queries, keys, values = torch.randn(3, 2, 3, 256, 8)
+    attended, _ = attend_by_head(None, queries, keys, values, None, scaling=0.3)
+    expected = torch.nn.functional.scaled_dot_product_attention(queries, keys, values, scale=0.3)
+    torch.testing.assert_close(attended, expected.transpose(1, 2))
+
+
+def test_a_cache_layer_outgrows_its_room_and_never_writes_into_a_fork():
+    states, layer = torch.randn(1, 2, 200, 4), GrowingLayer()
+    for token in states.split(1, 2):
+        layer.update(token, -token)
+    fork = layer.fork()
+    layer.crop(-5)
+    keys, _ = layer.update(*torch.zeros(2, 1, 2, 5, 4))
+    assert keys[:, :, :195].equal(states[:, :, :195]) and not keys[:, :, 195:].any()
+    assert fork.keys.equal(states) and fork.values.equal(-states)

@@ -1,5 +1,7 @@
 """Runs a transformers model in this process, on a CPU or GPU."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from sherlock_infer.engines import CACHE_MB
 from sherlock_infer.engines.embedded.engine import EmbeddedEngine
 from sherlock_infer.engines.embedded.loading import download, load_model, load_processor
@@ -20,6 +22,9 @@ def open_embedded(
     """Download a model if need be, and load it. This blocks."""
     folder = download(name)
     processor = load_processor(folder, profile or find_profile(folder, name))
-    model = load_model(folder, device, dtype)
-    tune(model, dtype)
+    # In a thread that ends, and its OpenMP threads with it. While there are more of those than
+    # cores, they sleep between calls, and a token takes nearly twice as long.
+    with ThreadPoolExecutor(1) as loader:
+        model = loader.submit(load_model, folder, device, dtype).result()
+        loader.submit(tune, model, dtype).result()
     return EmbeddedEngine(name, model, processor, source=folder, cache_bytes=cache_bytes)

@@ -7,6 +7,8 @@ from typing import Any, Self
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from sherlock_infer.engines.embedded.growing import GrowingLayer
+
 PER_TOKEN_INPUTS = (
     "input_ids",
     "attention_mask",
@@ -30,7 +32,10 @@ class Context:
     @classmethod
     def through_images(cls, model: Any, inputs: dict[str, torch.Tensor], length: int) -> Self:
         """Encode the images, and read the first `length` tokens, which hold them all."""
-        context = cls(model, DynamicCache(config=model.config))
+        cache = DynamicCache(config=model.config)
+        if all(type(layer) is DynamicLayer for layer in cache.layers):
+            cache.layers = [GrowingLayer() for _ in cache.layers]
+        context = cls(model, cache)
         if length:
             head = {
                 name: value[:, :length] if name in PER_TOKEN_INPUTS else value
@@ -52,7 +57,7 @@ class Context:
     @property
     def can_forget(self) -> bool:
         """Sliding-window and recurrent layers cannot take back a token."""
-        return all(type(layer) is DynamicLayer for layer in self.cache.layers)
+        return all(type(layer) is GrowingLayer for layer in self.cache.layers)
 
     def forget(self, tokens: int) -> None:
         # Mllama's cross-attention layers hold the image, not tokens.
@@ -69,8 +74,7 @@ class Context:
         if not self.can_forget:
             return replace(self, cache=copy.deepcopy(self.cache))
         cache = copy.copy(self.cache)
-        # These layers never write in place, so forks can share their tensors.
-        cache.layers = [copy.copy(layer) for layer in cache.layers]
+        cache.layers = [layer.fork() for layer in cache.layers]
         return replace(self, cache=cache)
 
     @property

@@ -40,7 +40,7 @@ class FusedLlamaLayer(nn.Module):
         swapped = turned.roll(self._width // 2, -1)
         turned = torch.addcmul(turned * cos[:, None], swapped, (sin * self.signs)[:, None])
         queries, keys = turned.tensor_split([self._query_heads], 1)
-        keys, values = cache.update(keys.contiguous(), values.contiguous(), self._index)
+        keys, values = cache.update(keys, values, self._index)
         if length == 1:  # Heads that share their keys go as one sequence, which is far faster.
             queries = queries.reshape(rows, self._key_heads, -1, self._width)
             attended = functional.scaled_dot_product_attention(
@@ -55,7 +55,7 @@ class FusedLlamaLayer(nn.Module):
                 is_causal=attention_mask is None,
                 enable_gqa=True,
             ).transpose(1, 2)
-        hidden = hidden + self.out(attended.reshape(rows, length, -1))
+        hidden = hidden.add(self.out(attended.reshape(rows, length, -1)))
         gate, up = self.gate_up(self.second_norm(hidden)).chunk(2, -1)
         return hidden.add_(self.down(self.activation(gate).mul_(up)))
 

@@ -21,15 +21,14 @@ def tune(model: Any, dtype: str = "auto") -> None:
     """With `auto`, bfloat16 weights are computed as such only where that is the faster way."""
     if model.device.type != "cpu":
         return
-    stays = dtype != "auto" or (model.dtype == torch.bfloat16 and computes_bfloat16())
-    precision = model.dtype if stays else torch.float32
-    _replace_layers(model, precision)
-    if not stays:
+    if dtype != "auto" or (model.dtype == torch.bfloat16 and computes_bfloat16()):
+        _replace_layers(model, model.dtype)
+        _leave_the_file(model)
+    else:
+        _leave_the_file(model)
+        _replace_layers(model, torch.float32)
         model.float()
     tune_vision(model)
-    # What is left would keep the whole weights file mapped, and counted as this process's memory.
-    for parameter in model.parameters():
-        parameter.data = parameter.data.clone()
     if platform.libc_ver()[0] == "glibc":
         # It would keep the replaced weights' memory for the loading threads, which have ended.
         ctypes.CDLL(None).malloc_trim(0)
@@ -42,6 +41,12 @@ def computes_bfloat16() -> bool:
         and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
     )
+
+
+def _leave_the_file(model: nn.Module) -> None:
+    """One weight that is left in it keeps the whole file mapped, as this process's memory."""
+    for parameter in model.parameters():
+        parameter.data = parameter.data.clone()
 
 
 def _replace_layers(parent: nn.Module, precision: torch.dtype) -> None:

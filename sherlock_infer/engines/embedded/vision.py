@@ -25,7 +25,9 @@ def tune_vision(model: Any) -> None:
             mlp.fc1.gelu, mlp.activation_fn = True, torch.nn.Identity()
     processor = torch.cpu.get_capabilities()
     # torch's own attention runs on MKL, which leaves AMD's AVX-512 unused.
-    is_amd_512 = "AMD" in processor["cpu_name"] and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    is_amd_512 = (
+        "AMD" in processor["cpu_name"] and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    )
     if is_amd_512 and has_onednn() and model.dtype != torch.float16:
         AttentionInterface.register(_ATTENTION, attend_by_head)
         AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
@@ -58,8 +60,8 @@ def attend_by_head(
 
 def _tile_by_tile(encode: Any) -> Any:
     def forward(inputs_embeds: torch.Tensor, attention_mask: torch.Tensor | None = None) -> Any:
-        tiles = inputs_embeds.split(1)
-        masks = [None] * len(tiles) if attention_mask is None else attention_mask.split(1)
+        tiles = torch.split(inputs_embeds, 1)
+        masks = [None] * len(tiles) if attention_mask is None else torch.split(attention_mask, 1)
         outputs = [encode(tile, mask) for tile, mask in zip(tiles, masks, strict=True)]
         return type(outputs[0])(torch.cat([each.last_hidden_state for each in outputs]))
 
