@@ -29,6 +29,7 @@ from sherlock_infer.evaluation.fragility import probe_fragility
 from sherlock_infer.evaluation.scoring import benchmarks
 from sherlock_infer.evaluation.scoring.fields import with_labels
 from sherlock_infer.evaluation.scoring.rules import Benchmark
+from sherlock_infer.evaluation.store import check_folder
 from sherlock_infer.sherlock import Sherlock
 
 _REPORT_NEEDS = ("jinja2", "matplotlib", "scipy")
@@ -50,6 +51,7 @@ def evaluate_and_report(
     for benchmark, rows in datasets.items():
         rows[:] = [with_labels(row, options.json_schema) for row in rows]
         benchmark.select(rows)  # Bad data is refused before a model loads.
+    check_folder(out, of_several=len(datasets) > 1)
     runs = run_resumable(_run(datasets, arms, out, settings, engine))
     summaries = [write_report(runs[each.name], rows) for each, rows in datasets.items()]
     show_scores(write_comparison(runs, out, mean=True) if len(runs) > 1 else summaries[0], out)

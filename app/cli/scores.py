@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.table import Table
 
 from sherlock_infer.app.cli.rounds import escaped
-from sherlock_infer.evaluation.report import PAGE_FILE, remarks, tables
+from sherlock_infer.evaluation.report import remarks, tables
+from sherlock_infer.evaluation.store import PAGE_FILE
 from sherlock_infer.evaluation.summary import Summary
 
 _PIPED_WIDTH = 200

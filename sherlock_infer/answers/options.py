@@ -25,7 +25,8 @@ def options_in(question: str) -> dict[str, str]:
     listed = [label for label in found if question[label.start() - 1 : label.start()] in "\n"]
     for label in listed if len(listed) > 1 else found:
         letter = label[1] or label[2]
-        if ord(letter) == ord("A") + len(run):
+        step = ord(letter) - (ord(run[-1][1] or run[-1][2]) if run else ord("A") - 1)
+        if step == 1 or (len(listed) > 1 and step in (2, 3)):  # A list may have lost an option.
             run.append(label)
         elif letter == "A":
             run = [label]
@@ -53,7 +54,7 @@ def read_option(text: str, question: str, options: dict[str, str]) -> str | None
     if {folded(option) for option in options.values()} >= {"yes", "no"}:
         word = prose.read_yes_or_no(text, question)
         return _equal_option(word, options) if word else _only(_letters(text), options)
-    stem = question[: question.rfind(options["A"])]
+    stem = question[: question.rfind(next(iter(options.values())))]
     for phrase in [*stated, *prose.likely_sentences(text, stem)[:3], text]:
         if letter := _only(_letters(phrase), options) or _only(
             _mentioned(phrase, stem, options), options

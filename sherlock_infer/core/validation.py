@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from sherlock_infer.core.limits import Limits
 from sherlock_infer.core.question import Question
 from sherlock_infer.core.strategy import Strategy
-from sherlock_infer.errors import InputError, SherlockError
+from sherlock_infer.core.trace import Trace
+from sherlock_infer.errors import EngineError, InputError, SherlockError
 
 
 def check_strategy(strategy: Strategy, limits: Limits, checkers: Collection[str]) -> None:
@@ -34,6 +35,15 @@ def check_question(question: Question, strategy: Strategy) -> None:
         raise InputError("The draft is empty.", param="draft")
     if question.draft is not None and strategy.mode == "vote":
         raise InputError("`vote` does not correct a draft: use `correct`.", param="draft")
+
+
+def check_answered(trace: Trace) -> Trace:
+    """Nobody sees a batch's replies as they come, so an empty one must not pass for an answer."""
+    if trace.answer:
+        return trace
+    is_cut = trace.attempts[trace.chosen].finish_reason == "length"
+    cause = "ran out of tokens before its answer (--max-tokens)" if is_cut else "gave no answer"
+    raise EngineError(f"The model {cause}.", code="empty_response")
 
 
 @contextmanager

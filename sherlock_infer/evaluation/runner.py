@@ -9,6 +9,7 @@ from typing import Any
 
 from sherlock_infer.core.question import Question
 from sherlock_infer.core.strategy import Strategy
+from sherlock_infer.core.validation import check_answered
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineUnavailable, SherlockError
@@ -111,7 +112,11 @@ class _Answerer:
                 question = await self._rules.question(row, self._sherlock)
                 await asyncio.to_thread(hash, question.images)  # Off the loop, and off the clock.
                 self._work = SharedWork(self._sherlock, question)
-            outcome.trace = await self._work.run(_seeded(arm, row))
+            trace = await self._work.run(_seeded(arm, row))
+            is_cut = (
+                trace.attempts[trace.chosen].finish_reason != "stop"
+            )  # That is the model's doing.
+            outcome.trace = trace if is_cut else check_answered(trace)
         except EngineUnavailable:
             raise  # Every other row would fail too.
         except SherlockError as error:

@@ -1,5 +1,7 @@
 """An evaluation's folder: its settings, the generator's profile, and one row for each answer."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +17,8 @@ from sherlock_infer.storage.journal import read_journal
 
 SETTINGS_FILE = "run.json"
 TRACES_FILE = "traces.jsonl"
+SUMMARY_FILE = "summary.json"
+PAGE_FILE = "report.html"
 
 
 class Outcome(BaseModel):
@@ -70,6 +74,7 @@ def load_run(folder: Path | str) -> StoredRun:
 
 def begin_run(folder: Path, settings: Settings, profile: Profile) -> StoredRun:
     """Start a run, or add arms to one whose other settings are the same."""
+    check_folder(folder)
     if (folder / SETTINGS_FILE).exists():
         stored = _read_settings(folder)
         check_unchanged(folder, "the benchmark", stored.benchmark, settings.benchmark)
@@ -78,11 +83,27 @@ def begin_run(folder: Path, settings: Settings, profile: Profile) -> StoredRun:
         for name in stored.arms.keys() & settings.arms.keys():
             check_unchanged(folder, name, stored.arms[name], settings.arms[name])
         settings = settings.model_copy(update={"arms": stored.arms | settings.arms})
-    elif (folder / TRACES_FILE).exists():
-        raise InputError(f"{folder} holds a {TRACES_FILE} of something else. Name another --out.")
-    save_profile(profile, folder / PROFILE_FILE)
     write_atomically(folder / SETTINGS_FILE, settings.model_dump_json(indent=2))
+    save_profile(profile, folder / PROFILE_FILE)
     return load_run(folder)
+
+
+def check_folder(folder: Path, *, of_several: bool = False) -> None:
+    """Refuses a folder in which a run, or the report `of_several`, would overwrite a stranger's."""
+    names = [SUMMARY_FILE, PAGE_FILE]
+    if of_several:
+        with suppress(OSError, ValueError, TypeError):
+            if {"format_version", "modes", "runs"} <= {
+                *json.loads((folder / SUMMARY_FILE).read_bytes())
+            }:
+                return
+    elif (folder / SETTINGS_FILE).exists():
+        _read_settings(folder)
+        return
+    else:
+        names += [TRACES_FILE, PROFILE_FILE]
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise InputError(f"{folder} holds a {taken[0]} of something else. Name another --out.")
 
 
 def _check_checkers(folder: Path, stored: Settings, settings: Settings) -> None:

@@ -1,6 +1,8 @@
 import csv
+import datetime
 import json
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sherlock_infer import InputError
+from sherlock_infer.answers import is_right
 from sherlock_infer.evaluation import read_rows
 from tests.evaluation.samples import encoded, png, write_jsonl, write_tsv
 
@@ -46,16 +49,108 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("a.csv", "question,Question\na,b\n", "2 columns"),
         ("a.csv", 'question,answer\n"Why?,1\nHow?,2\nWho?,3\n', "line 2: a quote is never closed"),
         ("a.csv", "question\nWhé?".encode("latin-1"), "UTF-8"),
-        ("a.csv", "question,image_url\nWhy?,a.png\n", "rename `image_url`"),
+        ("a.csv", "question,url\nWhy?,https://example.org/7\n", "rename `url`"),
+        ("a.csv", "question,before,after\nWhy?,a.png,b.png\n", "`before` and `after` hold"),
+        ("a.csv", "question,image,screenshot\nWhy?,a.png,b.png\n", "`image` and `screenshot`"),
+        ("a.json", '{"train": [{"question": "A?"}], "test": [{"question": "B?"}]}', "train and"),
+        ("a.json", '{"question": {"0": "A?", "1": "B?"}}', "not text"),
         ("a.jsonl", "", "no rows"),
         ("a.json", "[{]", "not valid JSON"),
         ("a.parquet", "question", "Parquet"),
-        ("a.xlsx", "", "must end in"),
+        ("a.xlsx", "question", "not a readable workbook"),
+        ("a.docx", "", "must end in"),
     ],
 )
 def test_an_unusable_file_is_refused_with_its_cause(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, text, name)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "images"),
+    [
+        *(
+            (name, "a.png", ["a.png"])
+            for name in ("File Path", "path", "url", "Screenshot", "Beleg")
+        ),
+        ("image-url", "scan7", ["scan7"]),
+        ("image,image2", "a.png,b.png", ["a.png", "b.png"]),
+        ("img_10,img_2,img_3", "a.png,b.png,", ["b.png", "a.png"]),
+        ("first_photo,second_photo", "a.png,b.png", ["a.png", "b.png"]),
+        ("image,image_url,image_width", "a.png,https://example.org/a.png,640", ["a.png"]),
+        ("image,photo", ",b.png", ["b.png"]),
+        ("image,url", ",https://example.org/7", []),
+        ("answer", "a.png", []),
+    ],
+)
+def test_images_are_found_under_other_names(tmp_path, header, cells, images):
+    [row] = read(tmp_path, f"question,{header}\nWhy?,{cells}\n")
+    assert row.images == tuple(tmp_path / name for name in images)
+
+
+def test_a_file_url_and_a_choice_of_pages(tmp_path):
+    [row] = read(tmp_path, f'question,pdf,pages\nWhy?,{(tmp_path / "a b.pdf").as_uri()},"1-2,5"')
+    assert (row.images, row.pages) == ((tmp_path / "a b.pdf",), "1-2,5")
+
+
+def test_one_question_serves_a_table_of_files(tmp_path):
+    (tmp_path / "a.csv").write_text("Scans of May\nid;file\n7;a.png\n")
+    [row] = read_rows(tmp_path / "a.csv", "Total?")
+    assert (row.id, row.question, row.images) == ("7", "Total?", (tmp_path / "a.png",))
+
+
+@pytest.mark.parametrize("gap", [{"B": ""}, {"B": None}, {}])
+def test_an_empty_option_leaves_the_others_their_letters(tmp_path, gap):
+    record = {"question": "Which?", "A": "cat", **gap, "C": "dog", "D": "owl", "n": 4}
+    [row] = read_rows(write_jsonl(tmp_path / "a.jsonl", [record]))
+    assert row.prompt.startswith("Which?\nA. cat\nC. dog\nD. owl\nChoose")
+    assert [is_right(each, "C", row.prompt) for each in ("C", "dog", "D")] == [True, True, False]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("key", ["data", "questions"])
+def test_rows_inside_a_json_object(tmp_path, key, indent):
+    value = {
+        "version": 2,
+        "sources": [{"name": "us"}],
+        key: [{"question": "A?"}, {"Question": "B?"}],
+    }
+    rows = read(tmp_path, json.dumps(value, indent=indent), "a.json")
+    assert [row.question for row in rows] == ["A?", "B?"]
+
+
+def test_a_tsv_cell_may_begin_with_a_quotation(tmp_path):
+    questions = [
+        '"Exit" is in what colour?',
+        '"Open" or "Closed"',
+        '"Why is this unclosed?',
+        "Who?",
+    ]
+    lines = [f'{each}\t"a, ""b"""' for each in questions]
+    rows = read(tmp_path, "\n".join(["question\tanswer", *lines, "\t1"]), "a.tsv")
+    assert [(row.question, row.answer) for row in rows[:4]] == [(q, 'a, "b"') for q in questions]
+    assert "line 6" in rows[4].problem
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_questions(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet("May")
+    rows = [
+        ["Receipts"],
+        [],
+        [None, "ID", "Question", "Image", "Answer"],
+        [None, 1, "Sum?", "a.png", 12],
+    ]
+    for cells in [*rows, [], [None, 2, "When?", None, datetime.date(2026, 5, 4)], [None, 3]]:
+        sheet.append(cells)
+    book.save(tmp_path / "a.xlsx")
+    *good, bad = read_rows(tmp_path / "a.xlsx")
+    assert [(row.id, row.images, row.answer) for row in good] == [
+        ("1", (tmp_path / "a.png",), "12"),
+        ("2", (), "2026-05-04"),
+    ]
+    assert "row 7: it has no `question`" in bad.problem
 
 
 def test_a_bad_row_is_named_and_the_rest_are_read(tmp_path):
@@ -74,9 +169,11 @@ def test_an_unquoted_comma_does_not_shift_the_answer(tmp_path):
 
 
 def test_json_values_become_text(tmp_path):
-    records = [{"question": "A?", "answer": each} for each in (0, 2.0, False, ["x", "y"], None)]
+    records = [
+        {"question": "A?", "answer": each} for each in (0, 2.0, False, ["x", "y"], {"a": None})
+    ]
     rows = read(tmp_path, "\n" + json.dumps(records, indent=2), "a.json")
-    assert [row.answer for row in rows] == ["0", "2", "False", "x<OR>y", ""]
+    assert [row.answer for row in rows] == ["0", "2", "False", "x<OR>y", '{"a": null}']
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sherlock_infer.datasets.rows import Row
-from sherlock_infer.evaluation.store import StoredRun
+from sherlock_infer.evaluation.store import PAGE_FILE, SUMMARY_FILE, StoredRun
 from sherlock_infer.evaluation.summary import Summary, mean_of, summarize
 from sherlock_infer.storage.files import write_atomically
-
-SUMMARY_FILE = "summary.json"
-PAGE_FILE = "report.html"
 
 
 def write_report(run: StoredRun, rows: Sequence[Row] = ()) -> Summary:
