@@ -3,18 +3,26 @@
 import asyncio
 import time
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
+from sherlock_infer.checkers import Checker
 from sherlock_infer.core import events
 from sherlock_infer.core.strategy import Mode
-from sherlock_infer.core.trace import Attempt, Trace
-from sherlock_infer.errors import DeadlineExceeded, InputError, SherlockError
+from sherlock_infer.core.trace import Attempt, StopReason, Trace
+from sherlock_infer.errors import DeadlineExceeded, InputError, SchemaMismatch, SherlockError
 from sherlock_infer.method.parts import Part
 from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.solve import solve
+from sherlock_infer.method.standing import denies
+from sherlock_infer.schemas.accepting import Schema
+from sherlock_infer.schemas.partial import for_some_pages, has_parts
+from sherlock_infer.schemas.reading import fields_in, json_within, parsed
 
 _CALLS_AT_ONCE = 16
+_OF_PARTS = ("text", "verifier")
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,12 @@ class Reading:
     trace: Trace
     chosen: Attempt
 
+    @property
+    def value(self) -> Any:
+        """`ABSENT` unless the answer is JSON, fenced or not."""
+        answer = self.chosen.answer
+        return parsed(json_within(answer) if answer.startswith("```") else answer)
+
 
 @dataclass
 class Reader:
@@ -34,34 +48,94 @@ class Reader:
     mode: Mode
     deadline: float | None
     started: float = field(default_factory=time.perf_counter)
+    reasons: set[StopReason] = field(default_factory=set)
 
-    async def read(self, parts: list[Part], plan: Plan, *, may_split: bool = True) -> list[Reading]:
+    @cached_property
+    def wants_json(self) -> bool:
+        """Each part then gives a share of the answer, which no draft or rule is about."""
+        if (schema := self.run.plan.json_schema) is None:
+            return bool(fields_in(self.run.question.draft or ""))
+        return has_parts(schema)
+
+    @property
+    def own_checkers(self) -> tuple[str, ...]:
+        return tuple(name for name in self.run.plan.checkers if name not in _OF_PARTS)
+
+    async def check_whole(self, attempt: Attempt) -> None:
+        """The user's own checkers judge a merged answer. The others have seen its parts."""
+        plan = replace(self.run.plan, checkers=self.own_checkers)
+        await replace(self.run, plan=plan).check(attempt)
+
+    async def read(self, parts: list[Part]) -> list[Reading]:
         """Every page is answered, or the error names the first that was not."""
-        slots = asyncio.Semaphore(max(1, _CALLS_AT_ONCE // max(plan.samples, 2)))
-        waiting, readings = deque(self._start(part, plan, slots) for part in parts), []
+        slots = asyncio.Semaphore(max(1, _CALLS_AT_ONCE // max(self.run.plan.samples, 2)))
+        waiting, readings = deque(self._start(part, slots) for part in parts), []
         try:
             while waiting:
-                part = waiting[0].part
+                part, halves = waiting[0].part, []
                 try:
                     readings.append(await self._follow(waiting[0]))
-                    waiting.popleft()
                 except SherlockError as error:
-                    if not (isinstance(error, InputError) and len(part.pages) > 1 and may_split):
+                    if isinstance(error, InputError) and len(part.pages) > 1:
+                        # The backend takes fewer images or tokens than that.
+                        halves = part.split((len(part.pages) + 1) // 2)
+                    elif not (part.name and _says_not_here(error)):
                         raise self._naming(part, error) from None
-                    waiting.popleft()  # The backend takes fewer images or tokens than that.
-                    halves = part.split((len(part.pages) + 1) // 2)
-                    waiting.extendleft([self._start(half, plan, slots) for half in halves][::-1])
+                waiting.popleft()
+                waiting.extendleft([self._start(half, slots) for half in halves][::-1])
         finally:
-            for work in waiting:
-                work.task.cancel()
-            await asyncio.gather(*(work.task for work in waiting), return_exceptions=True)
+            await _cancel(*waiting)
         return readings
 
-    def _start(self, part: Part, plan: Plan, slots: asyncio.Semaphore) -> "_Work":
-        told, whole = asyncio.Queue[events.Event | None](), self.run
-        run = Run(
-            whole.generator, whole.checkers, part.question, plan, whole.session, told.put_nowait
+    async def revise(self, reading: Reading, rules: Checker, rounds: int) -> Reading:
+        """Goes on from a part's answer, which must now satisfy `rules` too."""
+        work = self._start(reading.part, asyncio.Semaphore(), _Revision)
+        run, plan = work.run, work.run.plan
+        as_first = {"kind": "answer", "round": 0, "rewrote": None, "findings": [], "review": None}
+        run.attempts.append(reading.chosen.model_copy(update=as_first))
+        run.checkers = {**run.checkers, "document": rules}
+        checkers = (*(name for name in plan.checkers if name == "text"), "document")
+        plan = replace(plan, samples=0, answers_first=True, rereads=False, has_critic=False)
+        run.plan = replace(plan, checkers=checkers, rounds=rounds)
+        try:
+            revised = await self._follow(work, carried=1)
+        finally:
+            await _cancel(work)
+        if revised.chosen.answer == reading.chosen.answer:
+            return reading
+        for pointer, result in (fields := revised.trace.fields or {}).items():
+            if (old := (reading.trace.fields or {}).get(pointer)) and old.value == result.value:
+                fields[pointer] = old
+        return revised
+
+    @cached_property
+    def _plan_of_parts(self) -> Plan:
+        plan, keeps_keys = self.run.plan, self.run.generator.engine.info.enforces_json
+
+        def relaxed(schema: Schema) -> Schema:
+            return for_some_pages(schema, keeps_keys=keeps_keys)
+
+        return replace(
+            plan,
+            checkers=tuple(name for name in plan.checkers if name in _OF_PARTS),
+            json_schema=plan.json_schema and relaxed(plan.json_schema),
+            field_questions=tuple(
+                replace(each, schema=relaxed(each.schema)) for each in plan.field_questions
+            ),
         )
+
+    def _start(self, part: Part, slots: asyncio.Semaphore, kind: type[Run] = Run) -> "_Work":
+        told, whole = asyncio.Queue[events.Event | None](), self.run
+        run = kind(
+            whole.generator,
+            whole.checkers,
+            part.question,
+            whole.plan,
+            whole.session,
+            told.put_nowait,
+        )
+        if part.name and self.wants_json:
+            run.question, run.plan = replace(run.question, draft=None), self._plan_of_parts
 
         async def answer() -> Trace:
             async with slots:
@@ -71,23 +145,25 @@ class Reader:
 
         task = asyncio.create_task(answer())
         task.add_done_callback(lambda _: told.put_nowait(None))
-        return _Work(part, task, told)
+        return _Work(part, run, task, told)
 
-    async def _follow(self, work: "_Work") -> Reading:
-        part, record, first = work.part, self.run.attempts, len(self.run.attempts)
+    async def _follow(self, work: "_Work", carried: int = 0) -> Reading:
+        """The first `carried` of its attempts are in the record already."""
+        part, record, first = work.part, self.run.attempts, len(self.run.attempts) - carried
         finished: dict[int, Attempt] = {}
         while event := await work.events.get():
-            self.run.emit(part.event(event, first))
+            if not isinstance(event, events.Result) and event.index >= carried:
+                self.run.emit(part.event(event, first))
             if isinstance(event, events.AttemptFinished):
-                finished[event.index] = event.attempt
-        try:
-            trace = work.task.result()
-            finished |= enumerate(trace.attempts)
-        finally:  # An attempt that failed has been told of, so it keeps its index.
-            record += [part.attempt(finished[index]) for index in sorted(finished)]
-        opinion = trace.second_opinion and part.attempt(trace.second_opinion)
-        if opinion and part.name and record[first + trace.chosen].kind != "second_opinion":
-            self.run.add(opinion)  # A trace has a place for only one.
+                finished[event.index] = event.attempt  # Once told of, it keeps its index.
+        finished |= enumerate(work.run.attempts)
+        record += [part.attempt(finished[index]) for index in sorted(finished)[carried:]]
+        if (opinion := work.run.second_opinion) and not part.name:
+            self.run.second_opinion = part.attempt(opinion)
+        elif opinion and work.run.index(opinion) is None:
+            self.run.add(part.attempt(opinion))  # A trace has a place for only one.
+        trace = work.task.result()
+        self.reasons.add(trace.stop_reason)
         tally = trace.tally and [
             votes.model_copy(update={"attempts": [first + at for at in votes.attempts]})
             for votes in trace.tally
@@ -97,10 +173,8 @@ class Reader:
             for pointer, each in trace.fields.items()
         }
         changes = {"chosen": first + trace.chosen, "tally": tally, "fields": fields}
-        trace = trace.model_copy(
-            update=changes | {"second_opinion": None if part.name else opinion}
-        )
-        return Reading(part, trace, record[trace.chosen])
+        chosen = part.attempt(trace.attempts[trace.chosen])
+        return Reading(part, trace.model_copy(update=changes), chosen)
 
     def _naming(self, part: Part, error: SherlockError) -> SherlockError:
         if part.name and isinstance(error, DeadlineExceeded):
@@ -113,8 +187,27 @@ class Reader:
         return error
 
 
+class _Revision(Run):
+    """Starts from an answer that it was handed."""
+
+    async def first_attempt(self) -> Attempt:
+        return self.attempts[0]
+
+
 @dataclass(frozen=True)
 class _Work:
     part: Part
+    run: Run
     task: asyncio.Task[Trace]
     events: asyncio.Queue[events.Event | None]
+
+
+async def _cancel(*works: _Work) -> None:
+    for work in works:
+        work.task.cancel()
+    await asyncio.gather(*(work.task for work in works), return_exceptions=True)
+
+
+def _says_not_here(error: SherlockError) -> bool:
+    """A model that was asked for JSON may say in words that these pages have none of it."""
+    return isinstance(error, SchemaMismatch) and "{" not in error.text and denies(error.text)

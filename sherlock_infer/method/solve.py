@@ -33,7 +33,7 @@ async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
     everything = [*run.attempts, *filter(None, [run.second_opinion])]
     chosen = choose_whole(run.attempts, plan, question, run.second_opinion)
     if plan.json_schema is not None and not chosen.complete:
-        raise _mismatch(run.attempts)
+        raise mismatch(run.attempts)
     if run.index(chosen) is None:
         run.add(chosen)
     policy = run.generator.profile.auto
@@ -80,7 +80,7 @@ async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
     )
 
 
-def _mismatch(attempts: list[Attempt]) -> SchemaMismatch:
+def mismatch(attempts: list[Attempt]) -> SchemaMismatch:
     last = next(
         (each for each in reversed(attempts) if each.verdict("schema") == "no"), attempts[-1]
     )

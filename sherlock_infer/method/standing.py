@@ -40,20 +40,26 @@ class Standing(NamedTuple):
     topic: int
     """Words of the question anywhere on the page."""
 
+    def ties(self, other: "Standing") -> bool:
+        """The rest of the page settles nothing between two labelled values."""
+        return self[:-1] == other[:-1] and bool(self.labels or self.topic == other.topic)
+
 
 def denies(answer: str) -> bool:
     """Whether it says only that these pages do not hold the answer."""
     return len(answer) < _LONGEST_DENIAL and (is_refusal(answer) or bool(_NOT_HERE.search(answer)))
 
 
-async def text_of(part: Part, run: Run) -> PrintedText:
-    """Empty if it cannot be read: the answers are then weighed without it."""
+async def text_of(part: Part, run: Run, *, may_read: bool = True) -> PrintedText:
+    """A PDF's own text is always at hand. OCR is left out if the request turned it off."""
     checker, lines = run.checkers.get("text"), []
-    if isinstance(checker, TextChecker):
-        with suppress(SherlockError):
-            for index, picture in enumerate(part.question.all_images):
+    may_read &= "text" in run.plan.checkers or "checkers" not in run.plan.asked_for
+    for index, picture in enumerate(part.question.all_images):
+        read = picture.printed or ()
+        if may_read and isinstance(checker, TextChecker):
+            with suppress(SherlockError):  # The answers are then weighed without it.
                 read = await checker.reader.read(picture, run.session.caller)
-                lines += part.regions([line.model_copy(update={"image": index}) for line in read])
+        lines += part.regions([line.model_copy(update={"image": index}) for line in read])
     return await asyncio.to_thread(PrintedText, lines)
 
 
