@@ -3,7 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,13 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from sherlock_infer.app.server.admission import Admission, Reservation
-from sherlock_infer.app.server.bodies import BODY_COPIES, client_disconnected, read_fields
+from sherlock_infer.app.server.bodies import (
+    BODY_COPIES,
+    Body,
+    client_disconnected,
+    read_fields,
+    validate,
+)
 from sherlock_infer.app.server.errors import JsonResponse, error_response
 from sherlock_infer.app.server.job import Job
 from sherlock_infer.app.server.messages import load_question
@@ -48,6 +55,20 @@ class Service:
 
 Parser = Callable[[dict[str, Any], Sherlock, str], Job]
 """From a body's fields and the request's id."""
+
+
+@asynccontextmanager
+async def admitted_body(
+    request: Request, model: type[Body]
+) -> AsyncIterator[tuple[Body, Callable[[int], None]]]:
+    """For a request that needs no model: its body, and a way to count more bytes against it."""
+    service: Service = request.app.state.service
+    reservation = Reservation(lambda _: None, request.scope["context"].key)
+    hold = partial(service.admission.hold, reservation)
+    with service.admission.admit(reservation):
+        limits = service.sherlock.limits
+        fields = await read_fields(request, limits, lambda size: hold(size * BODY_COPIES))
+        yield validate(model, fields), hold
 
 
 class Exchange(Response):

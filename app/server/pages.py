@@ -6,9 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from starlette.requests import Request
 
-from sherlock_infer.app.server.admission import Reservation
-from sherlock_infer.app.server.bodies import BODY_COPIES, read_fields, validate
-from sherlock_infer.app.server.exchange import Service
+from sherlock_infer.app.server.exchange import Service, admitted_body
 from sherlock_infer.app.server.job import PagesField
 from sherlock_infer.app.server.typed import Files
 from sherlock_infer.media.fitting import Fit
@@ -33,15 +31,9 @@ class PageList(BaseModel):
 
 
 async def render_pages(request: Request, service: Service) -> PageList:
-    sherlock, admission = service.sherlock, service.admission
-    reservation = Reservation(lambda _: None, request.scope["context"].key)
-    with admission.admit(reservation):
-        fields = await read_fields(
-            request, sherlock.limits, lambda size: admission.hold(reservation, size * BODY_COPIES)
-        )
-        body = validate(PagesRequest, fields)
-        files = await sherlock.media.fitting(_SHOWN).load_files(
-            body.labelled, body.pages, lambda each: admission.hold(reservation, each.memory_bytes)
+    async with admitted_body(request, PagesRequest) as (body, hold):
+        files = await service.sherlock.media.fitting(_SHOWN).load_files(
+            body.labelled, body.pages, lambda each: hold(each.memory_bytes)
         )
         data = await asyncio.to_thread(
             lambda: [
