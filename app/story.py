@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from sherlock_infer.answers import same_answer
 from sherlock_infer.app import wording
@@ -24,6 +25,8 @@ class FieldRow:
     name: str
     value: str
     outcome: str
+    origin: str
+    """What a corrected value was before."""
     confidence: str
 
 
@@ -96,11 +99,14 @@ def _of_fields(trace: Trace, chosen: Attempt) -> str:
         return ""
     sentences = []
     for outcome in ("disputed", "corrected", "supported", "unchecked"):
-        names = [_name(pointer) for pointer, field in fields.items() if field.outcome == outcome]
-        if names:
-            listed = _listed(names) if len(names) <= _MOST_NAMED else f"{len(names)} fields"
-            every = len(names) == len(fields) > 1
-            sentences.append(f"{wording.OUTCOMES[outcome]}: {'every field' if every else listed}.")
+        rows = [_row(at, field) for at, field in fields.items() if field.outcome == outcome]
+        if len(rows) == len(fields) > 1:
+            sentences.append(f"{rows[0].outcome}: every field.")
+        elif len(rows) > _MOST_NAMED:
+            sentences.append(f"{rows[0].outcome}: {len(rows)} fields.")
+        elif rows:
+            names = (f"{row.name} {row.origin}".strip() for row in rows)
+            sentences.append(f"{rows[0].outcome}: {_listed(names)}.")
     return " ".join(sentences)
 
 
@@ -114,12 +120,13 @@ def _witnesses(trace: Trace, chosen: Attempt, verdict: Verdict) -> list[str]:
         count = votes if agrees else voters - votes
         return [*names, f"{count} of {voters} samples"] if count and voters > 1 else names
     others = [each for each in _attempts(trace) if each is not chosen and each.complete]
-    twins = [each for each in others if same_answer(each.answer, chosen.answer, trace.question)]
+    same = [each for each in others if same_answer(each.answer, chosen.answer, trace.question)]
+    twins = [each for each in same if each.images == chosen.images]
     if agrees:
         is_seconded = any(each.is_witness or chosen.kind == "draft" for each in twins)
         return [*names, "another reading by the model"] if is_seconded else names
     rejecters = sorted({name for each in twins for name in each.objectors - {"text"}})
-    rivals = [each for each in others if each not in twins and each.kind != "draft"]
+    rivals = [each for each in others if each not in same and each.kind != "draft"]
     if names or rejecters or trace.fields or not rivals:
         return names or [_checker(name) for name in rejecters]
     rival = max(rivals, key=lambda each: (each.verdict("text") == "yes", each.probability))
@@ -174,14 +181,15 @@ def _sentence(finding: Finding, subject: str) -> str:
 
 
 def _row(pointer: str, field: FieldResult) -> FieldRow:
-    outcome = wording.OUTCOMES[field.outcome]
-    if field.outcome == "corrected":
-        was_missing = field.first_value is None
-        outcome += (
-            ": it was missing" if was_missing else f" from {_quoted(_text(field.first_value))}"
-        )
-    confidence = "" if field.confidence is None else f"{field.confidence:.0%}"
-    return FieldRow(pointer, _name(pointer), _text(field.value), outcome, confidence)
+    before = "nothing" if field.first_value is None else _quoted(_text(field.first_value))
+    return FieldRow(
+        pointer=pointer,
+        name=_name(pointer),
+        value=_text(field.value),
+        outcome=wording.OUTCOMES[field.outcome],
+        origin=f"from {before}" if field.outcome == "corrected" else "",
+        confidence="" if field.confidence is None else f"{field.confidence:.0%}",
+    )
 
 
 def _attempts(trace: Trace) -> list[Attempt]:
@@ -199,13 +207,16 @@ def _findings(attempt: Attempt, verdict: Verdict) -> list[Finding]:
 def _pages(trace: Trace, indexes: list[int] | None) -> str:
     """Whole images go with every part, so they are named only where there is no page."""
     shown = {at: each for at, each in enumerate(trace.images) if at in (indexes or ())}
-    files = {each.file for each in trace.images if each.page}
-    names = [
-        f"file {(each.file or 0) + 1}, " * (len(files) > 1) + f"page {each.page}"
-        for each in shown.values()
-        if each.page
-    ] or [f"image {at + 1}" for at in shown]
-    return " to ".join(dict.fromkeys(names[:1] + names[-1:]))
+    pages = [each for each in shown.values() if each.page]
+    if not pages:
+        return ", ".join(f"image {at + 1}" for at in shown)
+    has_many_files = len({each.file for each in trace.images if each.page}) > 1
+    names = []
+    for file, group in groupby(pages, lambda each: each.file or 0):
+        first, *rest = (each.page for each in group)
+        span = f"pages {first}-{rest[-1]}" if rest else f"page {first}"
+        names.append(f"file {file + 1}, {span}" if has_many_files else span)
+    return "; ".join(names)
 
 
 def _checker(name: str) -> str:

@@ -116,10 +116,11 @@ def result_block(trace: Trace) -> Text:
     else:
         found = [each.regions[0] for each in chosen.findings if each.regions][:_MOST_PLACES]
         lines += [escaped(f"  {_place(r, story)}: {r.text}", "dim") for r in dict.fromkeys(found)]
+    in_all = " that every field is right" if len(story.fields) > 1 else ""
     notes = [
         f"from {_name(trace.chosen, chosen.round, chosen.kind, story.parts[trace.chosen])}",
         "verified" if trace.verified else "",
-        "" if trace.confidence is None else f"{trace.confidence:.0%} confidence",
+        "" if trace.confidence is None else f"{trace.confidence:.0%} confidence{in_all}",
     ]
     lines += [Text(), _heading("Answer", "bold green", notes) + escaped(trace.answer, "bold")]
     if trace.second_opinion and chosen.kind != "second_opinion":
@@ -133,7 +134,7 @@ def _field_lines(story: Story, trace: Trace) -> list[Text]:
     for row in story.fields:
         field = (trace.fields or {})[row.pointer]
         place = _place(field.regions[0], story) if field.regions else ""
-        cells = (row.name, row.value, row.outcome, row.confidence, place)
+        cells = (row.name, row.value, f"{row.outcome} {row.origin}", row.confidence, place)
         styles = ("", "bold", _colour(field.outcome), "", "dim")
         table.append([escaped(" ".join(c.split()), s) for c, s in zip(cells, styles, strict=True)])
     columns = [column for column in zip(*table, strict=True) if any(column[1:])]

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, JSONResponse
 
 from sherlock_infer.app import wording
-from sherlock_infer.app.server.bodies import read_fields, validate
+from sherlock_infer.app.server.exchange import admitted_body
 from sherlock_infer.app.story import Story, tell
 from sherlock_infer.core.trace import Trace
 from sherlock_infer.errors import InputError
@@ -64,11 +64,10 @@ async def words() -> JSONResponse:
 @router.post("/story")
 async def story(request: Request) -> Story:
     """Outside /playground/, so that it needs the key like everything else that reads a body."""
-    limits = request.app.state.service.sherlock.limits
-    trace = validate(Trace, await read_fields(request, limits, lambda _: None))
-    if not 0 <= trace.chosen < len(trace.attempts):
-        raise InputError("`chosen` names no attempt.", param="chosen")
-    return await asyncio.to_thread(tell, trace)
+    async with admitted_body(request, Trace) as (trace, _):
+        if not 0 <= trace.chosen < len(trace.attempts):
+            raise InputError("`chosen` names no attempt.", param="chosen")
+        return await asyncio.to_thread(tell, trace)
 
 
 @router.get("/playground/{name:path}")

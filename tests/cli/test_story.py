@@ -6,6 +6,7 @@ from sherlock_infer.app.cli import rounds
 from sherlock_infer.app.story import tell
 from sherlock_infer.errors import EngineError
 from tests.fakes import Reply, ScriptedEngine, plain_picture, reading, scripted, verdict
+from tests.servers import ROOT
 
 QUESTION = "What is the order number?"
 
@@ -83,6 +84,19 @@ async def test_the_terminal_has_a_line_for_each_field():
     replies = [f'{{"order": "{code}", "paid": true}}' for code in ("AB-1284", "AB-1234")]
     trace = await traced(replies, json_schema=schema)
     lines = [" ".join(line.split()) for line in rounds.result_block(trace).plain.splitlines()]
-    assert "Corrected: order. Not checked: paid." in lines
+    assert 'Corrected: order from "AB-1284". Not checked: paid.' in lines
     assert 'order AB-1234 Corrected from "AB-1284" image 1 at [0, 0, 100, 15]' in lines
     assert "paid true Not checked" in lines
+
+
+async def test_a_pages_story_is_its_own():
+    def reply(prompt):
+        if prompt.images[0].place.page == 1:
+            return "The total is not given."
+        return "$463.50" if "463.50" in prompt.turns[-1].text else "$463.58"
+
+    sherlock = scripted(ScriptedEngine(reply), max_images=1)
+    trace = await sherlock.ask(ROOT / "app/playground/examples/booking.pdf", "What is the total?")
+    shown = rounds.result_block(trace).plain
+    for words in ['Corrected from "$463.58".', "page 2 at [", "Answer (from page 2, round 1)"]:
+        assert words in shown

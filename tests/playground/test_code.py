@@ -2,6 +2,7 @@
 
 import sys
 
+import httpx
 from playwright.sync_api import expect
 
 from tests.fake_backend import last_text
@@ -86,3 +87,4 @@ def test_a_key_is_asked_for_and_named_in_copied_code(page, backend):
             assert "open-sesame" not in code
             assert "SHERLOCK_API_KEY" in page.locator("#code-notes").text_content()
             assert "Hello." in run(program, code, EXAMPLES, SHERLOCK_API_KEY="open-sesame")
+        assert httpx.post(f"{locked}/story", json={}).status_code == 401

@@ -63,7 +63,7 @@ def test_a_box_lies_on_its_text_in_the_right_image(page, backend, tmp_path, name
     assert share_of_yellow(page.locator("#rounds .finding canvas").last) > 0.05
 
 
-def test_fields_are_tabled_with_their_places(page, backend):
+def test_fields_are_tabled_with_their_places(page, backend, tmp_path):
     def misread_until_shown(request):
         code = "RC-86035-B8" if "RC-86035-B8" in last_text(request) else "RC-6035-B8"
         fields = {"invoice_number": code, "total": "226.20"}
@@ -79,7 +79,9 @@ def test_fields_are_tabled_with_their_places(page, backend):
     page.get_by_label("A JSON schema").fill("invoice_number, total")
     page.click("#ask")
 
-    expect(page.locator("#headline")).to_have_text("Corrected: invoice_number. Supported: total.")
+    expect(page.locator("#headline")).to_have_text(
+        'Corrected: invoice_number from "RC-6035-B8". Supported: total.'
+    )
     expect(page.locator("#fields .value")).to_have_text(["RC-86035-B8", "226.20"])
     outcomes = ['Corrected from "RC-6035-B8"', "Supported"]
     expect(page.locator("#fields .outcome")).to_have_text(outcomes)
@@ -90,6 +92,15 @@ def test_fields_are_tabled_with_their_places(page, backend):
     expect(page.locator("#close-up")).to_contain_text("RC-86035-B8")
     page.set_viewport_size({"width": 320, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save trace").click()
+    download.value.save_as(tmp_path / "trace.json")
+    page.set_input_files("#trace-file", tmp_path / "trace.json")
+    expect(page.locator("#fields .where").last).to_contain_text("image 1 at")
+    page.get_by_role("button", name="Remove invoice.png").click()
+    page.set_input_files("#image-file", EXAMPLES / "invoice.png")
+    expect(page.locator(".box")).to_have_count(2)
 
 
 def test_a_pdfs_pages_are_shown_and_chosen(page, backend):

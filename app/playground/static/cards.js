@@ -5,6 +5,7 @@ import { marksOf } from "./places.js";
 import { parts, wordDiff } from "./text.js";
 import { wording } from "./wording.js";
 
+const MOST_UNFOLDED = 3;
 const badge = (text, tone = "") => text && el("span", { className: `badge ${tone}` }, text);
 
 /** `place` makes an element of a mark. */
@@ -33,7 +34,7 @@ export function attemptCard(attempt, index, { draft, view, isChosen, place }) {
     heading,
     waiting || body,
     attempt.error && el("aside", { className: "review no" }, el("p", {}, attempt.error)),
-    findings.map((finding) => findingNote(finding, place)),
+    findingNotes(findings, place),
     attempt.review && reviewNote(attempt.review),
   );
   card.classList.toggle("live", Boolean(attempt.live || attempt.review?.live));
@@ -73,6 +74,16 @@ function reviewNote(review) {
     el("div", { className: "heading" }, el("h4", {}, review.live ? "Reviewing…" : verdict), cost(review)),
     el("p", {}, review.error ?? review.critique),
   );
+}
+
+/** Among many findings, only the objections are shown at first. */
+function findingNotes(findings, place) {
+  const notes = (some) => some.map((finding) => findingNote(finding, place));
+  const rest = findings.filter(({ verdict, failed }) => verdict !== "no" && !failed);
+  if (rest.length <= MOST_UNFOLDED) return notes(findings);
+  const summary = el("summary", {}, `${rest.length} findings with no objection`);
+  const folded = el("details", { ontoggle: () => folded.children.length === 1 && folded.append(...notes(rest)) }, summary);
+  return [...notes(findings.filter((finding) => !rest.includes(finding))), folded];
 }
 
 function findingNote(finding, place) {

@@ -68,6 +68,7 @@ async function preview(file) {
   ));
   await drawing;
   draw(files);
+  dispatchEvent(new Event("pictures"));
 }
 
 /** The first page tells quickly whether the file can be read, and whether it has others. */

@@ -1,14 +1,15 @@
 // Where something is printed: boxes on a picture, and the place enlarged.
-// A mark is a region with the `tone` and `label` to show it in. Its box is in the upright
+// A mark is a region with a `tone`, and perhaps a `label` and a `note`. Its box is in the upright
 // original's pixels, so it is scaled by the picture's `size`, whatever the preview's own.
 
-import { el } from "./dom.js";
+import { el, quiet } from "./dom.js";
 
 const MARGIN = 0.7; // Around an enlarged box, in heights of its line.
 const SHARPNESS = 2;
 const CLOSE_UP = { width: 520, height: 90, lines: 3 };
 const WHOLE_ROW = { width: 520, height: 64, lines: 3, isWhole: true };
 const SMALL = { width: 200, height: 32, lines: 1.5 };
+const joined = (...words) => words.filter(Boolean).join(" · ");
 
 /** The place cut out of the picture, with at least the height of so many `lines` in view. */
 function enlarged({ box, tone, text }, picture, { width, height, lines, isWhole }) {
@@ -32,7 +33,7 @@ function enlarged({ box, tone, text }, picture, { width, height, lines, isWhole 
   );
   for (const image of [picture.image, picture.sharper]) if (image) pen.drawImage(image, 0, 0, ...picture.size);
   if (lines > SMALL.lines) {
-    Object.assign(pen, { strokeStyle: "#0d7468", lineWidth: (1.5 * SHARPNESS) / zoom });
+    Object.assign(pen, { strokeStyle: "#444", lineWidth: (1.5 * SHARPNESS) / zoom });
     pen.strokeRect(left - margin / 3, top - margin / 5, across + margin / 1.5, down + margin / 2.5);
   }
   return canvas;
@@ -62,11 +63,11 @@ export function viewer(marks, pictures) {
     });
     sheet.style.setProperty("--shape", picture.size[0] / picture.size[1]);
     sheet.replaceChildren(el("img", { src: picture.image.src, alt: picture.label }), ...boxes);
-    const caption = [chosen.label, pictures.length > 1 && picture.label].filter(Boolean).join(" · ");
+    const caption = joined(chosen.label, chosen.note, pictures.length > 1 && picture.label);
     closeUp.replaceChildren(
       enlarged(chosen, picture, CLOSE_UP),
       enlarged(chosen, picture, WHOLE_ROW), // A figure's label is often across the page.
-      el("figcaption", { className: "quiet" }, `${caption}: `, el("q", {}, chosen.text)),
+      el("figcaption", { className: "quiet" }, caption && `${caption}: `, el("q", {}, chosen.text)),
     );
     element.hidden = false;
     // A very long picture scrolls in its frame.
@@ -82,18 +83,18 @@ export function viewer(marks, pictures) {
 export function place(mark, pictures, names, onPress) {
   const picture = pictures[mark.image];
   if (!picture) {
-    const where = `${names[mark.image] ?? "image"} at ${mark.box.join(", ")}: `;
-    return el("span", { className: "quiet" }, where, el("q", {}, mark.text));
+    const where = `${names[mark.image] ?? "image"} at ${mark.box.join(", ")}`;
+    return el("span", { className: "quiet" }, `${joined(mark.note, where)}: `, el("q", {}, mark.text));
   }
   return el(
     "button",
     { type: "button", className: "place", title: mark.text, onclick: onPress },
     enlarged(mark, picture, SMALL),
-    pictures.length > 1 && el("span", { className: "quiet" }, picture.label),
+    quiet(joined(mark.note, pictures.length > 1 && picture.label)),
   );
 }
 
-export function marksOf({ regions, verdict, field }) {
-  const label = [field?.slice(1), verdict === "no" ? "Nearest text" : "Printed"];
-  return regions.map((region) => ({ ...region, tone: verdict, label: label.filter(Boolean).join(" · ") }));
+export function marksOf({ checker, regions, verdict, field }) {
+  const note = checker === "text" && verdict === "no" && "nearest text";
+  return regions.map((region) => ({ ...region, tone: verdict, label: field?.slice(1), note }));
 }

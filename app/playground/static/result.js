@@ -21,7 +21,7 @@ export function resultCard(trace, story, { evidence, place }) {
   const facts = [
     ["Mode", trace.mode],
     ["Chosen", attemptName({ ...trace.attempts[trace.chosen], part: story.parts[trace.chosen] }, trace.chosen)],
-    trace.confidence != null && ["Confidence", `${Math.round(100 * trace.confidence)}%`],
+    trace.confidence != null && [story.fields.length > 1 ? "Chance that all are right" : "Confidence", `${Math.round(100 * trace.confidence)}%`],
     ["Tokens", `${number(prompt_tokens)} read, ${number(completion_tokens)} written`],
     ["Time", `${trace.seconds.toFixed(1)} s`],
   ];
@@ -31,8 +31,9 @@ export function resultCard(trace, story, { evidence, place }) {
   const hasFields = story.fields.length > 0;
   return [
     el("p", { id: "headline", className: TONES[trace.outcome] ?? "unknown" }, story.headline),
-    hasFields ? fieldTable(trace, story.fields, place) : answer,
+    !hasFields && answer,
     remarks.length && el("ul", { id: "remarks" }, remarks),
+    hasFields && fieldTable(trace, story.fields, place),
     trace.tally && tally(trace.tally),
     evidence,
     hasFields && el("details", { id: "json" }, el("summary", {}, "The answer as JSON"), answer),
@@ -55,14 +56,14 @@ function fieldMarks({ fields, attempts, chosen }, pointer) {
 function fieldTable(trace, rows, place) {
   const hasConfidence = rows.some((row) => row.confidence);
   const columns = ["Field", "Value", "Outcome", hasConfidence && "Confidence", "Place"];
-  const lines = rows.map(({ pointer, name, value, outcome, confidence }) => {
+  const lines = rows.map(({ pointer, name, value, outcome, origin, confidence }) => {
     const [mark] = fieldMarks(trace, pointer);
     return el(
       "tr",
       {},
       el("th", { scope: "row" }, name),
       el("td", { className: "value" }, value),
-      el("td", { className: `outcome ${TONES[trace.fields[pointer].outcome]}` }, outcome),
+      el("td", { className: `outcome ${TONES[trace.fields[pointer].outcome]}` }, `${outcome} `, origin && el("small", {}, origin)),
       hasConfidence && el("td", { className: "confidence" }, confidence),
       el("td", { className: "where" }, mark ? place(mark) : quiet("none")),
     );

@@ -60,8 +60,9 @@ export function abandon(reason) {
   drawAll();
 }
 
-export function show(stored, expected) {
+export function show(stored, expected, itsPictures) {
   reset(expected ? `${stored.question}\nExpected: ${expected}` : stored.question);
+  pictures = itsPictures;
   return finish(stored);
 }
 

@@ -1,9 +1,11 @@
 // Opens what `ask --json` printed, or the JSONL file of a `batch` or an `eval`.
 
 import { $, complain, el } from "./dom.js";
+import { files, picturesOf } from "./files.js";
 import * as runView from "./run.js";
 
 const FORMAT_VERSION = 1;
+let shown = null;
 const isResult = (value) => value?.object === "sherlock.result";
 
 export async function openTraces(file) {
@@ -18,7 +20,7 @@ export async function openTraces(file) {
   list.onchange = () => showRow(rows[list.selectedIndex]);
   list.hidden = rows.length === 1;
   const count = `${rows.length} ${rows.length === 1 ? "trace" : "rows"}`;
-  $("#stored span").textContent = `${file.name} (${count}${skipped}). Traces hold no images.`;
+  $("#stored span").textContent = `${file.name} (${count}${skipped}). Traces hold no images: add yours to see the boxes.`;
   $("#stored").hidden = false;
   showRow(rows[0]);
   $("#stored").scrollIntoView({ block: "nearest" });
@@ -51,7 +53,8 @@ function describe({ id, arm, score, trace }, place) {
   return [name, arm, ...words].filter(Boolean).join(" · ").slice(0, 140);
 }
 
-async function showRow({ trace, error, gold }) {
+async function showRow(row, pictures = []) {
+  const { trace, error, gold } = (shown = row);
   runView.clear();
   if (!trace) return complain(`This row failed: ${error}`);
   if (trace.format_version !== FORMAT_VERSION) {
@@ -59,9 +62,17 @@ async function showRow({ trace, error, gold }) {
   }
   complain();
   try {
-    await runView.show(trace, gold);
+    await runView.show(trace, gold, pictures);
   } catch {
     runView.clear();
     complain("This trace is damaged: some of its fields are missing.");
   }
 }
+
+// Only files that arrive after a row is opened are taken for its own: any page would fit another's.
+addEventListener("pictures", async () => {
+  const [row, pictures] = [shown, await picturesOf(files)];
+  const sizes = (images) => String(images?.map(({ size }) => size));
+  const isOpen = row?.trace && row === shown && !$("#stored").hidden;
+  if (isOpen && pictures.length && sizes(pictures) === sizes(row.trace.images)) showRow(row, pictures);
+});
