@@ -15,7 +15,14 @@ from sherlock_infer.method.outcome import outcome
 from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.selection import choose
 from sherlock_infer.profiles.schema import ConfidenceModel
-from sherlock_infer.schemas.pointers import ABSENT, children, is_within, pointer_to, value_at
+from sherlock_infer.schemas.pointers import (
+    ABSENT,
+    children,
+    is_within,
+    overlap,
+    pointer_to,
+    value_at,
+)
 from sherlock_infer.schemas.reading import fields_in, parsed, written
 
 History = list[tuple[Attempt, Any]]
@@ -155,9 +162,7 @@ def _history(attempts: Sequence[Attempt], pointer: str) -> History:
     for attempt in filter(_is_readable, attempts):
         value = value_at(parsed(attempt.answer), pointer)
         findings = [each for each in attempt.findings if _is_about(each, pointer, value)]
-        is_new = attempt.rewrote is None or any(
-            is_within(pointer, at) or is_within(at, pointer) for at in attempt.rewrote
-        )
+        is_new = attempt.rewrote is None or any(overlap(pointer, at) for at in attempt.rewrote)
         if is_new or not history:
             history.append((_view(attempt, pointer, value, findings), value))
         elif findings and history[-1][1] == value and not history[-1][0].is_rejected:

@@ -1,20 +1,21 @@
 """Takes from a corrected JSON answer only what the objections called for."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any
 
 from sherlock_infer.core.trace import Attempt
 from sherlock_infer.method.plan import Plan
+from sherlock_infer.method.writing import set_answer
 from sherlock_infer.schemas.pointers import (
     ABSENT,
     children,
-    is_within,
+    overlap,
     pointer_to,
     value_at,
     with_value,
 )
-from sherlock_infer.schemas.reading import parsed, written
+from sherlock_infer.schemas.reading import fields_in, parsed, written
 
 _MOST_TRIED = 24
 """Changes that are put to the user's rules one at a time."""
@@ -43,17 +44,29 @@ def _is_unsure(attempt: Attempt, pointer: str, plan: Plan) -> bool:
     return is_scored and attempt.field_probability(pointer) < plan.recheck_fields_below
 
 
-async def smallest_repair(
-    draft: Attempt,
-    revision: Attempt,
-    doubted: Sequence[str],
-    passes: Callable[[str], Awaitable[bool]],
-) -> tuple[str, list[str]]:
-    """The answer, and the parts of it that come from the revision.
+def parts_to_repair(draft: Attempt, plan: Plan) -> list[str]:
+    """Empty if the answer is to be written anew: it is no JSON, or it has a critique."""
+    if (
+        plan.json_schema is None
+        or not fields_in(draft.answer)
+        or (draft.review and draft.review.critique)
+    ):
+        return []
+    is_whole = any(each.verdict == "no" and not each.field for each in draft.findings)
+    return [""] if is_whole else doubted_fields(draft, plan)
+
+
+async def keep_smallest_repair(
+    draft: Attempt, revision: Attempt, plan: Plan, passes: Callable[[str], Awaitable[bool]]
+) -> None:
+    """Puts the draft's values back in the revision, wherever no change was called for.
 
     A rule about several fields, such as a sum, does not say which is wrong. So the rules are asked
     which of the revision's changes they need.
     """
+    if revision.finish_reason != "stop" or not fields_in(revision.answer):
+        return
+    doubted = doubted_fields(draft, plan)
     old, new = parsed(draft.answer), parsed(revision.answer)
     changes = list(_changes(old, new, ""))
 
@@ -68,13 +81,14 @@ async def smallest_repair(
         if each.verdict == "no" and each.checker != "text"
     }
     single = [at for at in doubted if not (at in is_rule and children(value_at(old, at)))]
-    needed = [at for at in changes if any(is_within(at, s) or is_within(s, at) for s in single)]
+    needed = [at for at in changes if any(overlap(at, each) for each in single)]
     others = [at for at in changes if at not in needed]
-    taken = needed
+    taken, revision.finish_reason = needed, "cancelled"  # Until the rules have been asked.
     if draft.is_rejected and others and not await passes(taking(needed)):
         taken = await _with_others(needed, others, lambda parts: passes(taking(parts)))
     repeated = [at for at in single if value_at(old, at) == value_at(new, at) is not ABSENT]
-    return taking(taken), [*taken, *repeated]
+    set_answer(revision, taking(taken))
+    revision.rewrote, revision.finish_reason = [*taken, *repeated], "stop"
 
 
 async def _with_others(

@@ -22,6 +22,10 @@ def is_within(pointer: str, outer: str) -> bool:
     return pointer == outer or pointer.startswith(f"{outer}/")
 
 
+def overlap(one: str, other: str) -> bool:
+    return is_within(one, other) or is_within(other, one)
+
+
 def field_name(pointer: str) -> str:
     """In words: "bill to post code" for `/billTo/post_code`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", " ".join(steps_of(pointer)))

@@ -19,6 +19,7 @@ _NOTHING = re.compile(
     r"(?i)(?:n/?a|none|null|nothing|unknown|unanswerable|missing|absent|"
     r"not (?:shown|given|provided|visible|available|present|mentioned|specified|listed|stated)\b.*)"
 )
+_SHORT_YEAR = re.compile(r"\b\d\d?[-/. ](?:\d\d?|[A-Za-z]{3})[-/. ]\d\d\b")
 _ACROSS_FIELDS = {"anyOf", "oneOf", "allOf", "if", "enum", "const"}
 
 
@@ -30,7 +31,8 @@ class FieldQuestion:
 
     @property
     def name(self) -> str:
-        return field_name(self.pointer)
+        name = field_name(self.pointer)
+        return f"{name} date" if self._is_date and "date" not in name else name
 
     @property
     def types(self) -> set[str]:
@@ -65,6 +67,15 @@ class FieldQuestion:
                 return value
         raise ValueError(reply)
 
+    def narrowed_by(self, reply: str) -> Schema:
+        """The schema to ask with next. For a date such as 05/03/2024, only its two readings."""
+        days = _days_in(reply) if self._is_date else []
+        return {"enum": days} if days else self.schema
+
+    @property
+    def _is_date(self) -> bool:
+        return any(each.get("format") == "date" for each in self._alternatives)
+
     @property
     def _alternatives(self) -> list[Schema]:
         parts = [self.schema, *self.schema.get("anyOf", []), *self.schema.get("oneOf", [])]
@@ -89,10 +100,17 @@ class FieldQuestion:
         if is_a_day and (time := TIME.search(text)) and time.start():  # Its time is not asked for.
             text = text[: time.start()].rstrip(" ,").removesuffix(" at")
         yield text
-        if len(dates := date_pattern().findall(text)) == 1:  # For `format: date`, if it is clear.
-            yield from (
-                readings[:1] if len({*(readings := read_date(dates[0]).split())}) == 1 else ()
-            )
+        if self._is_date and len(days := _days_in(text)) == 1:
+            yield days[0]
+
+
+def _days_in(text: str) -> list[str]:
+    """In ISO form: what the one date in a text may mean, the day first and the month first."""
+    dates = date_pattern().findall(text) or _SHORT_YEAR.findall(text)
+    readings = read_date(dates[0]).split()[::-1] if len(dates) == 1 else []
+    is_whole = all(re.fullmatch(r"[12]\d{3}-\d\d-\d\d", each) for each in readings)
+    has_day = len(re.findall(r"\d+", "".join(dates))) > 1
+    return list(dict.fromkeys(readings)) if is_whole and has_day else []
 
 
 def field_questions(schema: Schema) -> list[FieldQuestion]:

@@ -239,3 +239,29 @@ async def test_a_result_under_the_threshold_is_marked_for_review():
     sure, _ = await extract(Reply(receipt(), logprob=0), profile=profile)
     unscored, _ = await extract(receipt(), profile=profile)
     assert (sure.needs_review, unscored.needs_review) == (False, True)
+
+
+async def test_a_field_that_is_asked_alone_takes_in_no_other():
+    items = [*json.loads(bill())["items"], {"name": "TOTAL", "price": 16.75}]
+    replies = ("Acme Tools Ltd, and the total is 16.75.", json.dumps(items), "16.75")
+    trace, _ = await extract(*replies, schema=Bill, profile={"asks_by_field": True})
+    assert Bill.model_validate_json(trace.answer) == Bill.model_validate_json(bill())
+
+
+@pytest.mark.parametrize(
+    ("again", "company"),
+    [("Acme Toolss Ltd", "ACME TOOLS LTD"), ("Acme Tols Ltd", "Acme Tols Ltd")],
+)
+async def test_the_printed_spelling_is_taken_only_if_the_model_wavers(again, company):
+    replies = ("Acme Tols Ltd", "16.75", again)
+    trace, _ = await extract(*replies, profile={"asks_by_field": True}, rounds=1)
+    assert trace.fields["/company"].value == company
+
+
+async def test_an_ambiguous_date_is_put_to_the_model_as_its_two_readings():
+    schema = {"properties": {"issued": {"type": "string", "format": "date"}}}
+    trace, engine = await extract(
+        "05/03/2024", '"2024-03-05"', schema=schema, profile={"asks_by_field": True}
+    )
+    assert engine.calls[1][1].json_schema == {"enum": ["2024-03-05", "2024-05-03"]}
+    assert trace.fields["/issued"].outcome == "supported"

@@ -100,6 +100,7 @@ def test_a_finding_names_the_value_inside_an_optional_object():
         ({"type": "string"}, ': "02134".', "02134"),
         ({"type": "string"}, "17-06-2018 14:07:29.", "17-06-2018"),
         ({"type": "string", "format": "date"}, "5 March 2024.", "2024-03-05"),
+        ({"type": "string", "format": "date"}, "19/05/16", "2016-05-19"),
         ({"type": "boolean"}, "No, it is not.", False),
         ({"enum": ["cash", "credit_card"]}, "Credit card.", "credit_card"),
         ({"enum": ["none", "some", None]}, "None.", "none"),
@@ -116,6 +117,7 @@ def test_a_plain_answer_becomes_a_value(schema, reply, value):
         ({"type": "number"}, "12 or 13"),
         ({"type": "integer"}, "2.5"),
         ({"type": "string", "format": "date"}, "05/03/2024"),
+        ({"type": "string", "format": "date"}, "March 2024"),
         ({"enum": ["cash", "card"]}, "not cash"),
     ],
 )

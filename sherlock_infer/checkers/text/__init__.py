@@ -12,6 +12,7 @@ from sherlock_infer.checkers import Report
 from sherlock_infer.checkers.text import cues
 from sherlock_infer.checkers.text.absence import is_suspect
 from sherlock_infer.checkers.text.claims import Claim, claims_in
+from sherlock_infer.checkers.text.figures import DATE
 from sherlock_infer.checkers.text.ocr import TextReader
 from sherlock_infer.checkers.text.printed import PrintedText
 from sherlock_infer.core.question import Question
@@ -65,18 +66,22 @@ def judge(claims: list[Claim], lines: list[Region], question: str) -> Report:
 def _focus(judged: list[tuple[Claim, Finding]], printed: PrintedText, question: str) -> str:
     """A few rows repair a misreading more often than the whole text does, and cost less."""
     near_misses = [finding.regions for _, finding in judged if finding.verdict == "no"]
-    if not (near_misses and all(near_misses) and len(judged) <= 2):
-        return ""
-    around = [regions[0] for regions in near_misses]
-    if judged[0][0].kind == "number":  # Another figure may be as near, so its label counts too.
-        around += [line for line in printed.lines if cues.labels(line.text, question)][
-            :_MOST_LABELS
-        ]
-    return printed.transcript(around, _FOCUS_CHARACTERS)
+    first, is_misread = judged[0][0], bool(near_misses) and all(near_misses)
+    labels = [line for line in printed.lines if cues.labels(line.text, question)]
+    if is_misread and len(judged) <= 2:
+        # Another figure may be as near as the nearest, so a number's label counts too.
+        around = [regions[0] for regions in near_misses]
+        around += labels[:_MOST_LABELS] if first.kind == "number" else []
+        return printed.transcript(around, _FOCUS_CHARACTERS)
+    if first.field and first.kind == "number" and 0 < len(labels) <= _MOST_REGIONS:
+        return printed.transcript(labels, _FOCUS_CHARACTERS // 2)
+    return ""
 
 
 def _finding(claim: Claim, printed: PrintedText, question: str) -> Finding:
     match = printed.find(claim)
+    if match and claim.field and claim.kind == "date" and not DATE.search(match.regions[0].text):
+        match = match if match.is_exact else None
     verdict: Verdict
     if match and match.is_exact:
         verdict, note = "yes", f'"{claim.text}" is printed in the image.'
