@@ -18,6 +18,7 @@ from sherlock_infer.storage.files import write_atomically
 from training.progress import progress, say
 from training.recipe import Checkpoint, Recipe
 from training.report.card import write_card
+from training.report.guessing import Guesses, GuessingEngine
 from training.report.measures import CORRECTED, Results, compare, measure
 from training.report.pages import gains_table, report_page, results_table
 from training.report.verdict import verdict
@@ -32,6 +33,7 @@ class HeldOut:
         self._first = self._settings.stages[0]
         self._runs: dict[str, StoredRun] = {}
         self._results = Results()
+        self._guesses: Guesses = {}
 
     def add(self, name: Checkpoint) -> None:
         folder, recipe, results = self._folder / name, self._recipe, self._results
@@ -82,6 +84,9 @@ class HeldOut:
             mode="correct", temperature=0, select="last", rounds=settings.report.rounds
         )
         async with self._recipe.serve(name, judged=True) as (sherlock, judge):
+            if name in settings.stages[1:]:  # From the cold start on, each continues the last.
+                engine = GuessingEngine(sherlock.generator.engine, self._guesses)
+                sherlock.generator = replace(sherlock.generator, engine=engine)
             for kind, asked in runs.items():
                 with progress(f"{name}: evaluating {kind}", len(asked)) as bar:
                     run = await evaluate(
