@@ -150,7 +150,7 @@ async def _answer(
     sherlock: Sherlock, row: Row, strategy: Strategy, settings_digest: str
 ) -> Answered | Failed:
     try:
-        trace = check_answered(await sherlock.run(await row.load(sherlock), strategy))
+        trace = check_answered(await sherlock.run(await row.load(sherlock), row.strategy(strategy)))
     except EngineUnavailable:
         raise  # Every other row would fail too.
     except SherlockError as error:

@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from sherlock_infer.datasets.reading import read_rows
+from sherlock_infer.datasets.recordings import recording_at
 from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import find_profile
 from sherlock_infer.storage.files import write_atomically
@@ -65,8 +67,9 @@ def _current(settings: Settings) -> dict[str, Any]:
     prompts = find_profile(settings.base.model).templates.model_dump(
         include={"direct", "correction"}
     )
-    files = {"data.source": settings.data.source, "data.unlabelled": settings.data.unlabelled}
-    stamps = {name: _stamp(source) for name, source in files.items() if source}
+    stamps = {"data.source": _stamp(settings.data.source, with_labels=True)}
+    if settings.data.unlabelled:
+        stamps["data.unlabelled"] = _stamp(settings.data.unlabelled, with_labels=False)
     return _flat(prompts, "profile.templates.") | _flat(settings.model_dump(mode="json")) | stamps
 
 
@@ -104,9 +107,13 @@ def _paths(out: Path, part: str) -> list[Path]:
     return [out / part, report / part, work / part] if part in (*STAGES, "plain") else [work / part]
 
 
-def _stamp(source: str) -> str:
-    """An edited data file is a changed setting too."""
-    if not (path := Path(source).expanduser()).is_file():
+def _stamp(source: str, *, with_labels: bool) -> str:
+    """An edited data file is a changed setting too. A recording may grow, but for its labels."""
+    path = Path(source).expanduser()
+    if folder := recording_at(path):
+        labels = [(row.id, row.answer) for row in read_rows(folder) if with_labels and row.answer]
+        return f"{folder.resolve().name}, {hashlib.sha256(ascii(labels).encode()).hexdigest():.12}"
+    if not path.is_file():
         return source
     with path.open("rb") as file:
         return f"{path.name}, {hashlib.file_digest(file, 'sha256').hexdigest():.12}"

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 from sherlock_infer import Sherlock
+from sherlock_infer.core.question import Question
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError
-from sherlock_infer.profiles import PROFILE_FILE, Profile, save_profile
+from sherlock_infer.profiles import PROFILE_FILE, Profile, prompts, save_profile
 from training.base import base_profile, prepare_base, untrained
 from training.data.collection import Collection
 from training.data.examples import Example, counted
@@ -40,7 +41,7 @@ class Recipe:
         self.splits = Splits(self.work / "data")
         if not self.splits.are_made:
             self.splits.make(settings, self.profile)
-        self.labelled = self.splits["a"] + self.splits["b"]
+        self.labelled = self._asked("a") + self._asked("b")
         self.base = prepare_base(settings, self.profile, self.work / "base")
         vllm = install_vllm(settings.machine, self.work)
         self._models = Models(settings, vllm, self.work / FEATURES)
@@ -112,14 +113,24 @@ class Recipe:
 
     def _questions(self, stage: Trained) -> list[Example]:
         if stage in ONLINE:
-            return self.splits[stage]
+            return self._asked(stage)
         if stage != "sft":
             return self._with_responses("a")
         both = self.settings.control != "none"
         return self._with_responses("b") + (self._with_responses("a") if both else [])
 
-    def _with_responses(self, split: str) -> list[Example]:
+    def _asked(self, split: str) -> list[Example]:
+        """With each row's schema in its question, as a server puts it."""
         examples = self.splits[split]
+        asked = [
+            prompts.with_schema(self.profile, Question(x.question), x.json_schema) for x in examples
+        ]
+        return [
+            x.model_copy(update={"question": q.text}) for x, q in zip(examples, asked, strict=True)
+        ]
+
+    def _with_responses(self, split: str) -> list[Example]:
+        examples = self._asked(split)
         if not (short := [each for each in examples if not each.response]):
             return examples
         made = Collection(self.work / "teacher-data" / split, short, None)

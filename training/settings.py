@@ -31,6 +31,8 @@ class Data(Section):
     source: str
     images: str | None = None
     unlabelled: str | None = None
+    question: str | None = None
+    """Asked of each unlabelled file or row that has none."""
     licence: str = "see the dataset's own terms"
     held_out: int | None = Field(None, ge=1)
     """A size that is not set follows from the data, here and in `pairs.tries`."""

@@ -56,6 +56,7 @@ def batch(
     from sherlock_infer.batch import check_output, journal_of, run_batch
     from sherlock_infer.datasets.folders import read_folder
     from sherlock_infer.datasets.reading import read_rows
+    from sherlock_infer.datasets.recordings import recording_at
 
     check_strategy(strategy, engine, engine.checker_names)
     Pages.of(pages)
@@ -66,7 +67,7 @@ def batch(
     if output.exists() and output.samefile(source):
         raise InputError("The output would overwrite the input.")
     skipped: list[Path] = []
-    if not source.is_dir():
+    if not source.is_dir() or recording_at(source):
         rows = read_rows(source, question)
     elif question:
         rows, skipped = read_folder(source, question)

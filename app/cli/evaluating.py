@@ -13,6 +13,7 @@ from sherlock_infer.connection import EngineOptions, connect
 from sherlock_infer.core.strategy import Options
 from sherlock_infer.core.validation import check_strategy
 from sherlock_infer.datasets import downloads
+from sherlock_infer.datasets.recordings import recording_at
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import InputError, SetupError
@@ -60,10 +61,11 @@ def evaluate_and_report(
 
 
 def _datasets(data: str, settings: EvalOptions) -> Datasets:
-    names = [] if Path(data).is_file() else data.split(",")
+    is_own = Path(data).is_file() or recording_at(Path(data))
+    names = [] if is_own else data.split(",")
     named = benchmarks.PAPER if names == ["paper"] else list(map(benchmarks.named_benchmark, names))
     if not named or None in named:
-        if not Path(data).is_file():
+        if not is_own:
             known = ", ".join(each.alias for each in benchmarks.NAMED)
             raise InputError(f"{data} is not a file, and not one of paper, {known}.")
         # VLMEvalKit's files are known by their names.

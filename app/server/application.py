@@ -15,6 +15,7 @@ from sherlock_infer.app.server.admission import Admission
 from sherlock_infer.app.server.errors import error_response
 from sherlock_infer.app.server.exchange import Service
 from sherlock_infer.app.server.middleware import RequestMiddleware
+from sherlock_infer.app.server.recording import Recorder
 from sherlock_infer.app.server.settings import ServerSettings
 from sherlock_infer.app.server.telemetry.metrics import Metrics
 from sherlock_infer.core.strategy import MODES
@@ -26,7 +27,10 @@ if TYPE_CHECKING:
 
 
 def create_app(
-    sherlock: Sherlock, settings: ServerSettings | None = None, tracing: "Tracing | None" = None
+    sherlock: Sherlock,
+    settings: ServerSettings | None = None,
+    tracing: "Tracing | None" = None,
+    recorder: Recorder | None = None,
 ) -> FastAPI:
     settings = settings or ServerSettings()
     admission = Admission(settings)
@@ -42,7 +46,7 @@ def create_app(
         exception_handlers={HTTPException: _no_route, RequestValidationError: _no_mode},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.service = Service(sherlock, settings, admission, metrics, tracing)
+    app.state.service = Service(sherlock, settings, admission, metrics, tracing, recorder)
     app.include_router(routes.router)
     app.include_router(playground.router)
     app.add_middleware(RequestMiddleware, settings=settings, metrics=metrics)

@@ -25,6 +25,7 @@ from sherlock_infer.app.server.errors import JsonResponse, error_response
 from sherlock_infer.app.server.job import Job
 from sherlock_infer.app.server.messages import load_question
 from sherlock_infer.app.server.middleware import RequestContext
+from sherlock_infer.app.server.recording import Recorder
 from sherlock_infer.app.server.settings import ServerSettings
 from sherlock_infer.app.server.sse import EventStream
 from sherlock_infer.app.server.telemetry.logs import unexpected
@@ -51,6 +52,7 @@ class Service:
     admission: Admission
     metrics: Metrics
     tracing: "Tracing | None"
+    recorder: Recorder | None
 
 
 Parser = Callable[[dict[str, Any], Sherlock, str], Job]
@@ -84,6 +86,7 @@ class Exchange(Response):
         self.arrived = time.monotonic()
         self.stream: EventStream | None = None
         self.has_output = False
+        self._downloads: dict[str, bytes] = {}
         self._interruption: SherlockError | None = None
         self._watcher: asyncio.Task[None] | None = None
 
@@ -96,6 +99,8 @@ class Exchange(Response):
                 outcome = await self._outcome()
                 async with asyncio.timeout(_SEND_SECONDS):  # A client may never read its reply.
                     await self._reply(outcome, send)
+                if self.service.recorder and isinstance(outcome, list):
+                    self.service.recorder.add(self.job, self._downloads, outcome[0])
             except TimeoutError:
                 self.context.log_fields["error"] = client_disconnected().code
             finally:
@@ -131,7 +136,7 @@ class Exchange(Response):
             job.turns,
             job.options.draft,
             job.options.pages,
-            sherlock.media,
+            sherlock.media.keeping(self._downloads) if self.service.recorder else sherlock.media,
             lambda picture: self.service.admission.hold(self.reservation, picture.memory_bytes),
         )
         sherlock.check(question, job.strategies[0])

@@ -14,6 +14,7 @@ from fastapi import FastAPI
 
 from sherlock_infer.app.server.admission import Admission
 from sherlock_infer.app.server.application import create_app
+from sherlock_infer.app.server.recording import Recorder, recording
 from sherlock_infer.app.server.settings import ServerSettings
 from sherlock_infer.app.server.telemetry.logs import configure_logs, log
 from sherlock_infer.connection import EngineOptions, connect
@@ -74,9 +75,10 @@ def run_server(settings: ServerSettings, options: EngineOptions) -> None:
     new_loop = uvicorn.Config("", log_config=None).get_loop_factory()
     with (
         bind(settings.host, settings.port) as port,
+        recording(settings) as recorder,
         asyncio.Runner(loop_factory=new_loop) as runner,
     ):
-        runner.run(_serve(settings, options, port, tracing))
+        runner.run(_serve(settings, options, port, tracing, recorder))
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -96,10 +98,14 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 async def _serve(
-    settings: ServerSettings, options: EngineOptions, port: socket.socket, tracing: "Tracing | None"
+    settings: ServerSettings,
+    options: EngineOptions,
+    port: socket.socket,
+    tracing: "Tracing | None",
+    recorder: Recorder | None,
 ) -> None:
     async with connect(options, serving=True) as sherlock:
-        server = Server(create_app(sherlock, settings, tracing))
+        server = Server(create_app(sherlock, settings, tracing, recorder))
         gc.freeze()  # Full collections would otherwise walk every loaded module, and stall streams.
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         port.listen()

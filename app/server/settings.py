@@ -1,6 +1,7 @@
 """The options of `serve` that are not about the model."""
 
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
@@ -23,6 +24,10 @@ class ServerSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False
     deadline: float = Field(600, gt=0, description="Seconds for a request, waiting included.")
     drain_seconds: float = Field(25, ge=0, description="For open requests to end after SIGTERM.")
     heartbeat_seconds: float = Field(5, gt=0, description="Longest silence in a stream.")
+    record: Path | None = Field(
+        None, description="A folder in which to keep questions, files and traces, to train on."
+    )
+    record_mb: float = Field(2000, gt=0, description="Recording stops at this size.")
     log_level: Literal["info", "warning", "error"] = Field(
         "info", description="`info` logs one line a request."
     )

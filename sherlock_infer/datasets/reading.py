@@ -1,15 +1,19 @@
 """From a file's records to rows, VLMEvalKit's conventions included."""
 
+import json
 import re
 import string
 from pathlib import Path
 from typing import Any
 
+from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.datasets.cells import items_of, text_of
 from sherlock_infer.datasets.images import PICTURE_SUFFIXES, images_of, is_image_column
+from sherlock_infer.datasets.recordings import QUESTIONS, recorded, recording_at
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.datasets.tables import Record, read_records
 from sherlock_infer.errors import InputError
+from sherlock_infer.schemas.accepting import Schema
 
 _OWN_COLUMNS = {"id", "question", "image", "answer", "category", "choices", "hint", "draft"}
 
@@ -20,7 +24,10 @@ def read_rows(path: Path | str, question: str = "") -> list[Row]:
     `question` is for the rows that have none.
     """
     path = Path(path)
-    records = list(read_records(path, is_image_column) if question else read_records(path))
+    if folder := recording_at(path):
+        path, records = folder / QUESTIONS, list(recorded(folder))
+    else:
+        records = list(read_records(path, is_image_column) if question else read_records(path))
     images = {text_of(each.fields.get("index")): each.fields.get("image") for each in records}
     is_numbered = not any(_own_id(record) for record in records)
     rows: dict[str, Row] = {}
@@ -62,8 +69,17 @@ def _row(row_id: str, record: Record, question: str, shared: dict[str, Any], pat
         hint=text_of(fields.get("hint")),
         draft=text_of(fields.get("draft")) or None,
         pages=pages if pages and has_pages else None,
+        json_schema=_schema(fields.get("json_schema")),
         extra={name: text_of(cell) for name, cell in fields.items() if name not in _OWN_COLUMNS},
     )
+
+
+def _schema(cell: object) -> Schema | None:
+    try:
+        schema = json.loads(cell) if isinstance(cell, str) and cell.strip() else cell or None
+        return Strategy(json_schema=schema).json_schema
+    except (ValueError, RecursionError) as error:
+        raise InputError("its `json_schema` is not a JSON schema that can be used") from error
 
 
 def _choices(fields: dict[str, Any]) -> dict[str, str]:

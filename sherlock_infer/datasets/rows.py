@@ -11,9 +11,11 @@ from PIL import Image
 from sherlock_infer.answers.notation import folded
 from sherlock_infer.answers.options import options_in
 from sherlock_infer.core.question import Question
+from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.errors import InputError
 from sherlock_infer.media.loading import ImageSource
 from sherlock_infer.media.picture import Picture
+from sherlock_infer.schemas.accepting import Schema
 from sherlock_infer.sherlock import Sherlock
 
 _DIGESTED_BYTES = 64 << 20
@@ -31,6 +33,7 @@ class Row:
     hint: str = ""
     draft: str | None = None
     pages: str | None = None
+    json_schema: Schema | None = None
     extra: dict[str, str] = field(default_factory=dict)
     """The other columns, which some benchmarks score by."""
     problem: str | None = None
@@ -53,6 +56,7 @@ class Row:
         """Changes with the question, its answer or its images, but not with where they are."""
         digest = hashlib.sha256(ascii((self.prompt, self.answer, self.draft)).encode())
         digest.update((self.pages or "").encode())
+        digest.update(ascii(self.json_schema).encode() if self.json_schema else b"")
         for image in self.images:
             if isinstance(image, Path):
                 with suppress(OSError, ValueError), image.open("rb") as file:  # `load` says why.
@@ -62,6 +66,12 @@ class Row:
             else:
                 digest.update(image.encode() if isinstance(image, str) else image)
         return digest.hexdigest()[:16]
+
+    def strategy(self, common: Strategy) -> Strategy:
+        """A schema that is given for every row goes before the row's own."""
+        if common.json_schema is None and self.json_schema is not None:
+            return common.model_copy(update={"json_schema": self.json_schema})
+        return common
 
     async def load(self, sherlock: Sherlock) -> Question:
         if self.problem:

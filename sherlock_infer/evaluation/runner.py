@@ -112,7 +112,9 @@ class _Answerer:
                 question = await self._rules.question(row, self._sherlock)
                 await asyncio.to_thread(hash, question.images)  # Off the loop, and off the clock.
                 self._work = SharedWork(self._sherlock, question)
-            trace = await self._work.run(_seeded(arm, row))
+            trace = await self._work.run(
+                _seeded(replace(arm, strategy=row.strategy(arm.strategy)), row)
+            )
             is_cut = (
                 trace.attempts[trace.chosen].finish_reason != "stop"
             )  # That is the model's doing.

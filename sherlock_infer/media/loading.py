@@ -59,10 +59,17 @@ class MediaLoader:
         self.fit = Fit(fit) if isinstance(fit, int) else fit
         self.allowed_hosts = allowed_hosts
         self._downloads = asyncio.Semaphore(_DOWNLOADS_AT_ONCE)
+        self._kept: dict[str, bytes] | None = None
 
     def fitting(self, fit: Fit) -> Self:
         other = copy.copy(self)
         other.fit = fit
+        return other
+
+    def keeping(self, downloads: dict[str, bytes]) -> Self:
+        """A loader that leaves what it downloads there, by URL."""
+        other = copy.copy(self)
+        other._kept = downloads
         return other
 
     async def load(self, source: ImageSource, label: str = "image") -> Picture:
@@ -147,12 +154,15 @@ class MediaLoader:
     async def _download(self, url: str) -> bytes:
         from sherlock_infer.media.fetching import fetch
 
-        return await fetch(url.strip(), self.allowed_hosts, self.limits)
+        data = await fetch(url.strip(), self.allowed_hosts, self.limits)
+        if self._kept is not None:
+            self._kept[url] = data
+        return data
 
     def _decode_if_quick(self, source: _Undecoded) -> Picture | decoding.OpenImage | bytes:
         """Bytes are a PDF."""
         if isinstance(source, str):
-            source = _from_base64(source)
+            source = from_base64(source)
         elif isinstance(source, Path):
             source = self._read(source)
         if isinstance(source, bytes) and is_pdf(source):
@@ -245,7 +255,7 @@ def _scheme(text: str) -> str | None:
     return found[1].lower() if found else None
 
 
-def _from_base64(text: str) -> bytes:
+def from_base64(text: str) -> bytes:
     """The label of a data URL is ignored: clients get it wrong, and the bytes say what they are."""
     scheme = _scheme(text)
     if scheme == "data":

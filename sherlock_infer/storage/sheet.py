@@ -38,11 +38,11 @@ def answer_cells(trace: Trace) -> Cells:
     for pointer, field in (trace.fields or {}).items():
         if pointer and field.value not in ([], {}):
             cells |= {pointer: field.value, f"?{pointer}": _rounded(field.confidence)}
-    return {column: _cell(value) for column, value in cells.items()}
+    return {column: safe_cell(value) for column, value in cells.items()}
 
 
 def failure_cells(row_id: str, error: str) -> Cells:
-    return {"id": _cell(row_id), "needs_review": _cell(True), "error": _cell(error)}
+    return {"id": safe_cell(row_id), "needs_review": safe_cell(True), "error": safe_cell(error)}
 
 
 def write_sheet(path: Path, rows: Sequence[Cells]) -> None:
@@ -80,7 +80,7 @@ def _heading(column: str) -> str:
         return f"{_heading(column[1:])}_confidence"
     name = column.removeprefix("/")
     is_taken = name in (*_FIRST, *_LAST, "") or name.endswith("_confidence")
-    return _cell(column if is_taken else name)
+    return safe_cell(column if is_taken else name)
 
 
 def _in_tree_order(pointers: Iterable[str]) -> list[str]:
@@ -98,7 +98,7 @@ def _rounded(confidence: float | None) -> float | None:
     return None if confidence is None else round(confidence, 4)
 
 
-def _cell(value: object) -> str:
+def safe_cell(value: object) -> str:
     text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
     text = _CONTROL.sub("\ufffd", text).encode(errors="replace").decode()
     text = text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "\u2026"

@@ -52,12 +52,12 @@ class Running:
 
 
 @asynccontextmanager
-async def running(*replies, tracing=None, **settings):
+async def running(*replies, tracing=None, recorder=None, **settings):
     """Takes a scripted engine's replies, or a whole `Sherlock`, and `ServerSettings`' fields."""
     replies = replies or ("42",)
     is_whole = isinstance(replies[0], Sherlock)
     sherlock = replies[0] if is_whole else scripted(ScriptedEngine(*replies))
-    server = Server(create_app(sherlock, ServerSettings(**settings), tracing))
+    server = Server(create_app(sherlock, ServerSettings(**settings), tracing, recorder))
     server.config.load()
     server.lifespan = server.config.lifespan_class(server.config)
     port = bind("127.0.0.1", 0)

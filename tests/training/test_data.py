@@ -205,3 +205,17 @@ def test_too_little_data_is_said_with_the_numbers(tmp_path, count, changes, mess
     dataset(tmp_path, [])
     with pytest.raises(InputError, match=message):
         deal(questions(tmp_path / "mine.csv", range(count)), *changes)
+
+
+def test_unlabelled_may_be_a_folder_of_images_or_of_tables(tmp_path):
+    dataset(tmp_path, [], pictures=26)
+    labelled = questions(tmp_path / "mine.csv", range(20))
+    images = f"data.unlabelled={tmp_path / 'pics'}"
+    with pytest.raises(InputError, match=r"set data\.question"):
+        deal(labelled, images)
+    splits = deal(labelled, images, "data.question=What colour?")
+    assert sizes(splits)[3:] == [3, 3] and splits["iter1"][0].question == "What colour?"
+    (more := tmp_path / "more").mkdir()
+    for number in (24, 25):
+        (more / f"{number}.csv").write_text(f"question,image\nWell?,../pics/{number}.png")
+    assert set(ids(deal(labelled, f"data.unlabelled={more}"))[20:]) == {"24.csv: 1", "25.csv: 1"}

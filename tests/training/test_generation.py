@@ -108,3 +108,10 @@ async def test_a_misread_number_is_not_chosen_however_often_it_is_repeated(tmp_p
     with pytest.raises(Unusable) as dropped:
         await Generator(sherlock, load_settings("smoke"), tmp_path).online_pair(row)
     assert dropped.value.reason == "the text checker contradicts it"
+
+
+async def test_a_correction_that_does_not_fit_its_rows_schema_is_not_chosen(tmp_path):
+    make = generator(tmp_path, ScriptedEngine(BAD, GOOD, GOOD, GOOD, SPOILT)).online_pair
+    with pytest.raises(Unusable) as dropped:
+        await make(example(tmp_path, json_schema={"type": "object"}))
+    assert "schema" in dropped.value.reason

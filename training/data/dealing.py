@@ -23,9 +23,9 @@ class Dealer:
         self.dropped: list[Dropped] = []
         self._adopted: set[tuple[str, tuple[str, ...]]] = set()
 
-    def read(self, file: Path) -> tuple[list[Found], list[Found]]:
+    def read(self, file: Path, question: str = "") -> tuple[list[Found], list[Found]]:
         """A file's labelled and unlabelled records, shuffled."""
-        records = list(read_examples(file))
+        records = list(read_examples(file, question))
         self.dropped += [record for record in records if isinstance(record, Dropped)]
         found = [record for record in records if isinstance(record, Found)]
         if self._settings.data.source != DIGITS:  # Those are drawn at random already.
@@ -104,10 +104,10 @@ class Dealer:
         """A recording has a row for every time that a question was asked."""
         seen = set()
         for example in examples:
-            if (example.question, example.images) in seen:
+            if (key := (example.question, example.images, str(example.json_schema))) in seen:
                 self.dropped.append(Dropped(id=example.id, reason="it repeats another record"))
             else:
-                seen.add((example.question, example.images))
+                seen.add(key)
                 yield example
 
     def _is_free_for(self, example: Example, name: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from PIL import Image
 from pydantic import BaseModel
@@ -39,6 +39,7 @@ class Example(BaseModel, frozen=True):
     question: str
     images: tuple[str, ...]
     """File names in the run's image folder."""
+    json_schema: dict[str, Any] | None = None
     answer: str = ""
     """A short label, for which a teacher has to write the `response`."""
     response: str = ""

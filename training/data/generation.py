@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sherlock_infer.answers import same_answer, sections
+from sherlock_infer.checkers.schema import schema_findings
 from sherlock_infer.core.question import Question
 from sherlock_infer.core.strategy import Strategy
 from sherlock_infer.core.trace import Attempt
@@ -16,6 +17,7 @@ from sherlock_infer.engines.model import Model
 from sherlock_infer.errors import EngineError
 from sherlock_infer.evaluation.scoring.judge import grade
 from sherlock_infer.profiles import prompts
+from sherlock_infer.schemas.accepting import Schema
 from sherlock_infer.sherlock import Sherlock
 from training.data.examples import Example, Pair, Unusable
 from training.data.perturbation import CUTS, cut_response, is_well_formed, seeded, with_noise
@@ -51,7 +53,7 @@ class Generator:
                 raise Unusable("the corrections disagree")
         if not (is_well_formed(first.text) and is_well_formed(last.text)):
             raise Unusable("the response is not the four sections")
-        await self._check(last, question)
+        await self._check(last, question, example.json_schema)
         pair = await self._pair(question, last.text, first.text, random)
         return example.model_copy(update={"pair": pair})
 
@@ -121,8 +123,10 @@ class Generator:
             rejected_suffix=rejected_suffix,
         )
 
-    async def _check(self, attempt: Attempt, question: Question) -> None:
+    async def _check(self, attempt: Attempt, question: Question, schema: Schema | None) -> None:
         """Only after the corrections, which are the paper's and see no findings."""
+        if schema and (misfits := schema_findings(attempt.answer, schema)):
+            raise Unusable("the schema checker contradicts it", misfits[0].note)
         for name, checker in self.sherlock.checkers.items():
             try:
                 report = await checker.check(attempt, question, Session(), lambda _: None)

@@ -3,20 +3,25 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from sherlock_infer.datasets.folders import read_folder
 from sherlock_infer.datasets.reading import read_rows
+from sherlock_infer.datasets.recordings import recording_at
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.datasets.tables import read_records
+from sherlock_infer.errors import InputError
 from sherlock_infer.media.loading import ImageSource
 from training.data.examples import Dropped, Example, Unusable
 from training.data.perturbation import is_well_formed
 
 _ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant")
 _IMAGE_MARKER = re.compile(r"<image>\n?")
+_NESTED = (".jsonl", ".ndjson", ".json", ".parquet")
+_TABLES = (*_NESTED, ".csv", ".tsv", ".xlsx")
 _SNIFFED = 50
 
 
@@ -34,12 +39,30 @@ class Found:
         return bool(self.example.answer or self.example.response)
 
 
-def read_examples(file: Path) -> Iterator[Found | Dropped]:
-    return _conversations(file) if _holds_conversations(file) else map(_row, read_rows(file))
+def read_examples(path: Path, question: str = "") -> Iterator[Found | Dropped]:
+    """`question` is for a folder of images, and for rows that have none."""
+    if path.is_dir() and not recording_at(path):
+        return _folder(path, question)
+    return (
+        _conversations(path) if _holds_conversations(path) else map(_row, read_rows(path, question))
+    )
+
+
+def _folder(folder: Path, question: str) -> Iterator[Found | Dropped]:
+    if question:
+        yield from map(_row, read_folder(folder, question).rows)
+        return
+    if not (tables := sorted(x for x in folder.iterdir() if x.suffix.lower() in _TABLES)):
+        raise InputError(
+            f"{folder} is not a recording, and holds no file of questions. To ask one question of "
+            "each image in it, name it as data.unlabelled and set data.question."
+        )
+    for file in tables:
+        yield from (_row(replace(row, id=f"{file.name}: {row.id}")) for row in read_rows(file))
 
 
 def _holds_conversations(file: Path) -> bool:
-    if file.is_dir():
+    if file.suffix.lower() not in _NESTED:
         return False
     columns = {name for record in islice(read_records(file), _SNIFFED) for name in record.fields}
     return "question" not in columns and bool(columns & {"conversations", "messages"})
@@ -51,7 +74,7 @@ def _row(row: Row) -> Found | Dropped:
     if not row.images:
         return Dropped(id=row.id, reason="no image path")
     label = "response" if is_well_formed(row.answer) else "answer"
-    example = Example(id=row.id, question=row.prompt, images=())
+    example = Example(id=row.id, question=row.prompt, images=(), json_schema=row.json_schema)
     return Found(example.model_copy(update={label: row.answer}), row.images, row.pages)
 
 

@@ -60,7 +60,8 @@ class Splits:
             if settings.data.unlabelled:
                 other = Path(settings.data.unlabelled).expanduser()
                 read = stack.enter_context(open_images(other.parent))
-                found = _renamed(chain(*dealer.read(other)), {x.example.id for x in unlabelled})
+                every = chain(*dealer.read(other, settings.data.question or ""))
+                found = _renamed(every, {x.example.id for x in unlabelled})
                 without = chain(dealer.usable(store.stored(found, read)), without)
             try:
                 feeds_online = not (unlabelled or settings.data.unlabelled)

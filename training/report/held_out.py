@@ -71,6 +71,7 @@ class HeldOut:
                 example.question,
                 tuple(splits.images / image for image in example.images),
                 example.answer or read_answer(example.response),
+                json_schema=example.json_schema,
             )
             for example in splits["held_out"]
         ]

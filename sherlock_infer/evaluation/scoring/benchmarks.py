@@ -12,6 +12,7 @@ from sherlock_infer.answers.options import options_in, read_option
 from sherlock_infer.answers.prose import rambles
 from sherlock_infer.answers.values import is_quantity
 from sherlock_infer.core.question import Question
+from sherlock_infer.datasets.recordings import LABELS, RECORDED
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.errors import InputError
 from sherlock_infer.evaluation.scoring.rules import Benchmark
@@ -20,6 +21,16 @@ from sherlock_infer.sherlock import Sherlock
 
 
 class Custom(Benchmark):
+    def select(self, rows: Sequence[Row], limit: int | None = None) -> list[Row]:
+        """Of a recording, only the rows that have been labelled."""
+        labelled = [row for row in rows if row.answer or row.extra.get("object") != RECORDED]
+        if rows and not labelled:
+            raise InputError(
+                f"None of the {len(rows)} recorded questions has an `answer`. Fill in that column "
+                f"of the recording's {LABELS}."
+            )
+        return super().select(labelled, limit)
+
     def check(self, row: Row) -> None:
         super().check(row)
         letters = [

@@ -3,8 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from sherlock_infer.core.question import Prompt, Turn
+from sherlock_infer.engines import Sampling, Session
+from sherlock_infer.engines.calls import complete
 from sherlock_infer.evaluation import Outcome
+from tests.fakes import ScriptedEngine
 from training.presets import load_settings
+from training.report.guessing import GuessingEngine
 from training.report.measures import Results, compare, measure
 from training.report.pages import report_page
 from training.report.verdict import verdict
@@ -41,3 +46,12 @@ def test_the_report_ends_with_what_to_serve(plain, last, serve, words):
     model = settings.base.model if serve == "base" else f"'/my runs/{serve}'"
     assert results.serve == serve and words in results.verdict
     assert report_page(results, settings).endswith(f"serve --model {model}`\n")
+
+
+async def test_a_prompts_last_reply_is_the_next_stages_guess():
+    guesses, engines = {}, [ScriptedEngine("One."), ScriptedEngine("Two.")]
+    for engine in engines:
+        for text in ("A?", str(id(engine))):
+            prompt = Prompt((Turn("user", text),), guess="usual")
+            reply = await complete(GuessingEngine(engine, guesses), prompt, Sampling(9), Session())
+    assert reply.text == "Two." and [x.guess for x, _, _ in engines[1].calls] == ["One.", "usual"]
