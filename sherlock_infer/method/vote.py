@@ -1,6 +1,7 @@
-"""Samples side by side, until the leading answer cannot be overtaken."""
+"""Samples in waves, until the leading answer cannot be overtaken."""
 
 import asyncio
+import math
 from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from sherlock_infer.errors import EngineError
 from sherlock_infer.method.plan import Plan
 
 _WORDS_COMPARED = 2000
+_BARE_TOKENS = 32
 
 
 async def vote(
@@ -20,19 +22,21 @@ async def vote(
     question: str,
 ) -> StopReason:
     """The attempts that are already `cast` count among the samples."""
-    ballots = [asyncio.create_task(ballot()) for _ in range(plan.samples - len(cast))]
+    ballots: list[asyncio.Task[Attempt]] = []
+    given = len(cast)
     failure: EngineError | None = None
     try:
-        for finished in asyncio.as_completed(ballots):
-            try:
-                cast.append(await finished)
-            except EngineError as error:
-                failure = error  # The other samples can still decide it.
-                continue
-            best, runner_up = _two_largest(_groups(_approved(cast, plan), question))
-            # A sample that failed might have voted the other way, like one that is still running.
-            if best > 1 and best - runner_up > plan.samples - len(cast):
-                return _reason(cast, plan, question)
+        while (started := given + len(ballots)) < plan.samples:
+            wave = [asyncio.create_task(ballot()) for _ in range(_wave(cast, started, plan))]
+            ballots += wave
+            for finished in asyncio.as_completed(wave):
+                try:
+                    cast.append(await finished)
+                except EngineError as error:
+                    failure = error  # The other samples can still decide it.
+                    continue
+                if _is_decided(cast, plan, question):
+                    return _reason(cast, plan, question)
     finally:
         for task in ballots:
             task.cancel()
@@ -61,6 +65,42 @@ def tally(attempts: Sequence[Attempt], plan: Plan, question: str) -> list[list[A
         return has_majority, sum(len(own & other) / (len(own | other) or 1) for other in said), 0
 
     return sorted(groups, key=rank, reverse=True)
+
+
+def _wave(cast: Sequence[Attempt], started: int, plan: Plan) -> int:
+    """Two, then a majority, then the rest. Long replies are too slow to wait for in turn."""
+    if plan.trained or len(cast) < started or not all(map(_is_bare, cast)):
+        return plan.samples - started
+    ends = (2, plan.samples // 2 + 1, plan.samples)
+    return min(end for end in ends if end > started) - started
+
+
+def _is_decided(cast: Sequence[Attempt], plan: Plan, question: str) -> bool:
+    groups = sorted(_groups(_approved(cast, plan), question), key=len, reverse=True)
+    best, runner_up = _two_largest(groups)
+    if best < 2 or best == runner_up:
+        return False
+    # A sample that failed might have voted the other way, like one that is still running.
+    if best - runner_up > plan.samples - len(cast):
+        return True
+    if plan.json_schema is not None or not all(map(_is_bare, cast)):
+        return False
+    # More samples would only find out which answer is likeliest, and the model has said so.
+    lead, *others = map(_chance, groups)
+    unseen = 1 - _chance(cast)
+    return unseen >= 0 and lead > max(others, default=0) + unseen
+
+
+def _is_bare(attempt: Attempt) -> bool:
+    """It has no reasoning, so the probability of its answer depends on nothing but the prompt."""
+    is_short = attempt.usage.completion_tokens <= _BARE_TOKENS
+    return is_short and attempt.text == attempt.answer and not attempt.thinking
+
+
+def _chance(attempts: Sequence[Attempt]) -> float:
+    """That a sample is one of these texts."""
+    logprobs = {each.text: each.logprob for each in attempts if each.complete}
+    return sum(math.exp(logprob) for logprob in logprobs.values() if logprob is not None)
 
 
 def _reason(cast: Sequence[Attempt], plan: Plan, question: str) -> StopReason:

@@ -1,4 +1,5 @@
 import asyncio
+import math
 from contextlib import aclosing
 
 import pytest
@@ -160,10 +161,28 @@ async def test_vote_counts_equal_answers_together():
 
 
 async def test_vote_cancels_samples_that_cannot_matter():
-    engine = ScriptedEngine("7", "7", "7", Reply("8", delay=60))
+    long = "One bar after another. " * 10 + "The answer is 7."
+    engine = ScriptedEngine(long, long, long, Reply("8", delay=60))
     trace = await scripted(engine).ask(None, "How many?", mode="vote", samples=5)
     assert [attempt.finish_reason for attempt in trace.attempts[2:]] == ["stop", *["cancelled"] * 2]
-    assert (trace.answer, engine.active) == ("7", 0)
+    assert (trace.answer, engine.active) == (long, 0)
+
+
+@pytest.mark.parametrize(
+    ("chances", "replies", "calls", "winner"),
+    [
+        ({"7": 0.6}, "77", 2, "7"),
+        ({"7": 0.3, "8": 0.6}, "778887", 5, "8"),  # The first two are no proof.
+        ({"7": 0.55, "8": 0.3}, "787788", 5, "7"),
+        ({"7": 0.2, "8": 0.2}, "78787877", 8, "7"),
+        ({}, "77777", 5, "7"),
+    ],
+)
+async def test_vote_starts_no_wave_once_it_is_decided(chances, replies, calls, winner):
+    logprobs = {text: math.log(chance) for text, chance in chances.items()}
+    engine = ScriptedEngine(*(Reply(text, logprob=logprobs.get(text)) for text in replies))
+    trace = await scripted(engine).ask(None, "How many?", mode="vote", samples=8)
+    assert (len(engine.calls), trace.answer) == (calls, winner)
 
 
 async def test_vote_survives_a_failed_sample():
