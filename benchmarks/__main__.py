@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NEED_DATA = ("embedded", "evidence", "fields", "vllm", "voting")
+NEED_DATA = ("embedded", "evidence", "fields", "llama_cpp", "ocr", "vllm", "voting")
 SCRIPTED = ("clients", "gateway", "load", "evaluation", "training")
 
 

@@ -4,39 +4,23 @@ default vLLM. Both must serve one model with the same image settings, and be oth
 import argparse
 import asyncio
 import shlex
-import time
-import uuid
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 
 from benchmarks import workloads
+from benchmarks.loops import Side, Timing, ours, plain_loop, ready_made, timed
 from benchmarks.workloads import MAX_TOKENS, ROUNDS, Case
-from sherlock_infer import Question, Sherlock, Strategy, connect
-from sherlock_infer.engines import Session
+from sherlock_infer import Strategy, connect
 from sherlock_infer.engines.launch.command import SPECULATION_FLAGS
-from sherlock_infer.engines.model import Model
-from sherlock_infer.media.picture import Picture
-from sherlock_infer.profiles.prompts import correction_prompt, direct_prompt
-
-Side = Callable[[Case], Awaitable[list[str]]]
-"""Answers a case, and returns each round's text."""
 
 
 @dataclass(frozen=True)
 class Workload:
     cases: list[Case]
     at_once: bool = False
-
-
-@dataclass(frozen=True)
-class Timing:
-    seconds: float
-    texts: list[list[str]]
 
 
 def main(argv: list[str]) -> None:
@@ -81,14 +65,12 @@ async def _compare(args: argparse.Namespace) -> None:
         connect(backend=[args.tuned], profile=args.profile) as tuned,
         aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as http,
     ):
-        # B is handed its images ready-made, outside its time. Ours reads and shrinks its own.
         cases = [*warm_up, *(case for each in plan.values() for case in each.cases)]
-        pictures = {case.image: await default.media.load(case.image) for case in cases}
-        assert all(picture.url for picture in pictures.values())
-        baseline = partial(_plain_loop, http, args.default, default.generator, pictures)
-        sides: list[Side] = [baseline, partial(_ours, tuned, strategy)]
+        pictures = await ready_made(default, cases)
+        baseline = partial(plain_loop, http, args.default, default.generator, pictures)
+        sides: list[Side] = [baseline, partial(ours, tuned, strategy)]
         for sherlock in (default, tuned):
-            await _time(partial(_ours, sherlock, strategy), Workload(warm_up, at_once=True))
+            await _time(partial(ours, sherlock, strategy), Workload(warm_up, at_once=True))
         print("| workload | charts | B, s | ours, s | faster | our rounds", end=" ")
         print("| same text in our rounds | same text in all |\n| --- |" + " ---: |" * 7)
         for label, workload in plan.items():
@@ -98,60 +80,24 @@ async def _compare(args: argparse.Namespace) -> None:
         if args.ablate:
             print("\n| long answers, without | ours, s |\n| --- | ---: |")
             for lever, side in {
-                "speculation": partial(_ours, default, strategy),
-                "the exact-repeat stop": partial(_ours, tuned, every_round),
+                "speculation": partial(ours, default, strategy),
+                "the exact-repeat stop": partial(ours, tuned, every_round),
             }.items():
                 print(f"| {lever} | {(await _time(side, plan['long answers'])).seconds:.1f} |")
 
 
 async def _time(side: Side, workload: Workload) -> Timing:
-    started = time.perf_counter()
-    if workload.at_once:
-        texts = await asyncio.gather(*map(side, workload.cases))
-    else:
-        texts = [await side(case) for case in workload.cases]
-    return Timing(time.perf_counter() - started, texts)
+    return await timed(side, workload.cases, at_once=workload.at_once)
 
 
-def _row(label: str, plain: Timing, ours: Timing) -> str:
-    pairs = list(zip(ours.texts, plain.texts, strict=True))
+def _row(label: str, plain: Timing, own: Timing) -> str:
+    pairs = list(zip(own.texts, plain.texts, strict=True))
     # After an exact repeat, our last text stands for the rounds that were skipped.
     same = sum(mine + mine[-1:] * (len(theirs) - len(mine)) == theirs for mine, theirs in pairs)
     # Ours also stops at a correction that hits the token limit, where B goes on.
     shared = sum(mine == theirs[: len(mine)] for mine, theirs in pairs)
-    rounds = f"{sum(map(len, ours.texts))} of {sum(map(len, plain.texts))}"
+    rounds = f"{sum(map(len, own.texts))} of {sum(map(len, plain.texts))}"
     return (
-        f"| {label} | {len(pairs)} | {plain.seconds:.1f} | {ours.seconds:.1f} "
-        f"| {plain.seconds / ours.seconds:.2f}x | {rounds} | {shared} | {same} |"
+        f"| {label} | {len(pairs)} | {plain.seconds:.1f} | {own.seconds:.1f} "
+        f"| {plain.seconds / own.seconds:.2f}x | {rounds} | {shared} | {same} |"
     )
-
-
-async def _plain_loop(
-    http: aiohttp.ClientSession, url: str, model: Model, pictures: dict[Path, Picture], case: Case
-) -> list[str]:
-    """Baseline B. vLLM's own caches serve its rounds; fresh keys keep other runs out of them."""
-    key, question = uuid.uuid4().hex, Question(case.question)
-    image = {"type": "image_url", "image_url": {"url": pictures[case.image].url}, "uuid": key}
-    prompt, drafts = direct_prompt(model.profile, question), []
-    for _ in range(1 + ROUNDS):
-        content = [image, {"type": "text", "text": prompt.turns[-1].text}]
-        body: dict[str, Any] = {
-            "model": model.engine.info.model,
-            "messages": [{"role": "user", "content": content}],
-            "temperature": 0,
-            "max_tokens": MAX_TOKENS,
-            "cache_salt": key,
-        }
-        async with http.post(f"{url}/chat/completions", json=body, raise_for_status=True) as reply:
-            drafts.append((await reply.json())["choices"][0]["message"]["content"].strip())
-        prompt = correction_prompt(model.profile, question, drafts[-1])
-    return drafts
-
-
-async def _ours(sherlock: Sherlock, strategy: Strategy, case: Case) -> list[str]:
-    question = Question(case.question, (await sherlock.media.load(case.image),))
-    session = Session(caller=uuid.uuid4().hex)  # A new caller finds nothing in the cache.
-    trace = await sherlock.run(question, strategy, session=session)
-    if trace.stop_reason in ("engine_error", "context_limit"):
-        raise RuntimeError(f"A round failed, so the time means nothing: {trace.stop_reason}")
-    return [attempt.text for attempt in trace.attempts]

@@ -48,7 +48,7 @@ def main(argv: list[str]) -> None:
         own = {f"direct {label}": Task(each, _DIRECT) for label, each in cases.items()}
         own |= {"clients": Task(short, _CORRECT, at_once=True)} | ablations
         fast, memory = _apart(ours, args.model, args.device, shared | own)
-        unpacked = {"oneDNN layers": shared["half reworded"]}
+        unpacked = {"tuned layers": shared["half reworded"]}
         fast |= _apart(ours, args.model, args.device, unpacked, False)[0]
         plain = _apart(plain_loop, args.model, args.device, shared)
     _print_comparison(list(cases), plain, fast)
@@ -58,7 +58,7 @@ def main(argv: list[str]) -> None:
 
 _ABLATED_ON = {
     "image and prefix reuse": "half reworded",
-    "oneDNN layers": "half reworded",
+    "tuned layers": "half reworded",
     "speculation": "half reworded",
     "speculation, untrained": "long answers",
     "exact-repeat stop": "long answers",

@@ -48,13 +48,18 @@ def _prompt(profile: Profile, question: Question, drafts: list[str]) -> Prompt:
     )
 
 
+def _dtype(device: str) -> str:
+    """In float32, the two sides write the same text."""
+    return "float32" if device == "cpu" else "auto"
+
+
 def plain_loop(name: str, device: str, tasks: dict[str, Task]) -> dict[str, Timing]:
     """Baseline A: transformers' `generate`, from the pixels up, for every attempt."""
     from transformers import AutoModelForImageTextToText, AutoProcessor
 
     profile = find_profile(name)
     processor = AutoProcessor.from_pretrained(name, **profile.processor)
-    dtype = "float32" if device == "cpu" else "auto"
+    dtype = _dtype(device)
     model = AutoModelForImageTextToText.from_pretrained(name, dtype=dtype, device_map=device)
     forcing, lengths = Forcing(model, processor), []
 
@@ -96,9 +101,10 @@ def ours(
     from sherlock_infer.engines.embedded import EmbeddedEngine, loading, tuning
 
     profile, folder = find_profile(name), loading.download(name)
-    processor, model = loading.load_processor(folder, profile), loading.load_model(folder, device)
+    processor = loading.load_processor(folder, profile)
+    model = loading.load_model(folder, device, _dtype(device))
     if pack:
-        tuning.tune(model)
+        tuning.tune(model, _dtype(device))
     forcing = Forcing(model, processor)
 
     async def answer(sherlock: Sherlock, case: Case, strategy: Strategy) -> tuple[list[str], int]:
