@@ -4,6 +4,7 @@ A block is left out if the line before it is `<!-- not run: reason -->`. The ser
 one, and the model is scripted.
 """
 
+import json
 import re
 import subprocess
 import sys
@@ -38,8 +39,10 @@ def examples(markdown):
 
 
 def reply(body):
-    if body.get("response_format") or body.get("structured_outputs"):
-        return '{"region": "South", "sold": 67}'
+    if wanted := body.get("response_format"):
+        empty = {"string": "South", "number": 0, "array": []}
+        fields = wanted["json_schema"]["schema"]["properties"]
+        return json.dumps({name: empty[field["type"]] for name, field in fields.items()})
     return verdict("Yes") if "(Yes/No)" in last_text(body) else sectioned("South")
 
 
