@@ -61,16 +61,15 @@ def batch(
     check_strategy(strategy, engine, engine.checker_names)
     Pages.of(pages)
     console = Console(stderr=True, soft_wrap=True)
-    question = question.strip() or (_FOR_A_SCHEMA if strategy.json_schema else "")
     if not source.exists():
         raise InputError(f"There is no file or folder {source}.")
     if output.exists() and output.samefile(source):
         raise InputError("The output would overwrite the input.")
     skipped: list[Path] = []
     if not source.is_dir() or recording_at(source):
-        rows = read_rows(source, question)
-    elif question:
-        rows, skipped = read_folder(source, question)
+        rows = read_rows(source, question.strip())
+    elif question.strip() or strategy.json_schema:
+        rows, skipped = read_folder(source, question.strip() or _FOR_A_SCHEMA)
     else:
         raise InputError("A folder needs --question, which is asked of each file.")
     rows = [replace(row, pages=row.pages or pages) for row in rows]

@@ -57,6 +57,8 @@ def _row(row_id: str, record: Record, question: str, shared: dict[str, Any], pat
     if isinstance(fields.get("question"), dict | list):
         raise InputError("its `question` is not text. Write one JSON object for each row")
     answer, images = fields.get("answer"), images_of(fields, shared, path)
+    if not (images or text_of(fields.get("question"))):
+        raise InputError("it has no `question` and no `image`")
     has_pages = any(not (isinstance(e, Path) and e.suffix in PICTURE_SUFFIXES) for e in images)
     pages = ",".join(map(text_of, items_of(fields.get("pages")) or [fields.get("pages")]))
     return Row(

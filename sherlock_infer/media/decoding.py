@@ -56,7 +56,9 @@ class OpenImage:
 
     @property
     def is_paged(self) -> bool:
-        return self.image.format == "TIFF" and getattr(self.image, "is_animated", False)
+        """A caller who has moved to a later frame means that one."""
+        image = self.image
+        return image.format == "TIFF" and getattr(image, "is_animated", False) and not image.tell()
 
     def whole(self, number: int | None = None) -> Page:
         """At full size. A fax's pixels, which are taller than wide, are made square."""
@@ -72,14 +74,13 @@ class OpenImage:
         self, choose: Callable[[int], Sequence[int]], max_megapixels: float
     ) -> Iterator[Page]:
         """Of a TIFF. `choose` is given the number of pages, and returns those to read."""
-        start = self.image.tell()
         with _as_input_error():
             frames = list(self._page_frames())
             for number in choose(len(frames)):
                 self.image.seek(frames[number - 1])
                 _check_size(self.image, max_megapixels)
                 yield self.whole(number)
-            self.image.seek(start)
+            self.image.seek(0)
 
     def _page_frames(self) -> Iterator[int]:
         for frame in range(_MOST_TIFF_PAGES + 1):

@@ -9,7 +9,7 @@ from itertools import pairwise
 from PIL import Image
 
 from sherlock_infer.core.trace import Region
-from sherlock_infer.media.picture import FilePicture, Picture, Place
+from sherlock_infer.media.picture import MIN_EDGE, FilePicture, Picture, Place
 from sherlock_infer.media.png import encode_png
 
 _VERY_LONG = 7
@@ -90,13 +90,18 @@ def _within(box: tuple[int, int, int, int], lines: tuple[Region, ...]) -> Iterat
 
 def _packed(image: Image.Image, edge: int, needs_ocr: bool) -> Picture:
     """Kept as a file: a hundred pages of pixels would take a gigabyte."""
-    picture = FilePicture(*_encoded(pixels := Picture.fitted(image, edge).pixels), pixels.size)
     is_shrunk = max(image.size) > edge
+    is_ready = not is_shrunk and min(image.size) >= MIN_EDGE
+    pixels = image if is_ready else Picture.fitted(image, edge).pixels
+    picture = FilePicture(*_encoded(pixels), pixels.size)
     picture.stands_for(image.size, _encoded(image)[0] if is_shrunk and needs_ocr else None)
     return picture
 
 
 def _encoded(image: Image.Image) -> tuple[bytes, str]:
+    red, green, blue = (image.tobytes("raw", band) for band in "RGB")
+    if red == green == blue:  # As most pages are, and a third of the work.
+        image = Image.frombuffer("L", image.size, red)
     if len(png := encode_png(image)) <= _LARGEST_PNG:
         return png, "image/png"
     image.save(file := io.BytesIO(), "JPEG", quality=92)  # A scan or a photo.

@@ -10,6 +10,7 @@ import faulthandler
 import json
 import math
 import pickle
+import re
 import signal
 import sys
 import unicodedata
@@ -23,7 +24,10 @@ _PIXELS_A_POINT = 2
 _LEAST_PIXELS, _MOST_PIXELS = 1_000_000, 16_000_000
 _LONGEST_EDGE = 30_000
 _MOST_CHARACTERS = 50_000
-_UNREADABLE = ("Cc", "Co", "Cn", "Cs")
+_UNREADABLE = {"Cc", "Co", "Cn", "Cs"}
+_HYPHENS = "\x02\ufffe"
+"""PDFium's marks for one at the end of a line."""
+_WORD = re.compile(rf"[^\s{_HYPHENS}]+[{_HYPHENS}]?")
 
 Box = tuple[float, float, float, float]
 
@@ -145,20 +149,17 @@ def _lines(text: Any) -> Iterator[tuple[str, Box]]:
 
 def _words(text: Any) -> Iterator[tuple[str, int, int]]:
     """Each with the index of its first and last character. Unreadable ones are left out."""
-    word, count = "", min(text.count_chars(), _MOST_CHARACTERS)
-    for at in range(count + 1):
-        code = raw.FPDFText_GetUnicode(text, at) if at < count else ord(" ")
-        is_hyphen = code in (0x02, 0xFFFE) and raw.FPDFText_IsHyphen(text, at) == 1
-        letter = "-" if is_hyphen else chr(min(code, sys.maxunicode))
-        if not letter.isspace():
-            word += letter
-        if word and (letter.isspace() or is_hyphen):
-            last = at - letter.isspace()
-            first = last - len(word) + 1
-            is_garbled = any(c == "\ufffd" or unicodedata.category(c) in _UNREADABLE for c in word)
-            if not is_garbled and raw.FPDFText_HasUnicodeMapError(text, first) != 1:
-                yield word, first, last
-            word = ""
+    handle, count = text.raw, min(text.count_chars(), _MOST_CHARACTERS)
+    codes = [min(raw.FPDFText_GetUnicode(handle, at), sys.maxunicode) for at in range(count)]
+    for found in _WORD.finditer("".join(map(chr, codes))):
+        word, first, last = found[0], found.start(), found.end() - 1
+        if word[-1] in _HYPHENS and raw.FPDFText_IsHyphen(handle, last) == 1:
+            word = word[:-1] + "-"
+        is_garbled = "\ufffd" in word or not (
+            word.isprintable() or _UNREADABLE.isdisjoint(map(unicodedata.category, word))
+        )
+        if not is_garbled and raw.FPDFText_HasUnicodeMapError(handle, first) != 1:
+            yield word, first, last
 
 
 def _union(one: Box, other: Box) -> Box:

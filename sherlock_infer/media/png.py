@@ -9,13 +9,14 @@ _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _DIFFERENCE_FROM_ROW_ABOVE = b"\x02"
 
 
-def encode_png(rgb: Image.Image) -> bytes:
-    width, height = rgb.size
-    above = rgb.crop((0, -1, width, height - 1))
-    differences = memoryview(ImageChops.subtract_modulo(rgb, above).tobytes())
-    rows = [differences[at : at + 3 * width] for at in range(0, len(differences), 3 * width)]
+def encode_png(image: Image.Image) -> bytes:
+    """Of an image in RGB or L."""
+    (width, height), is_grey = image.size, image.mode == "L"
+    above, step = image.crop((0, -1, width, height - 1)), width if is_grey else 3 * width
+    differences = memoryview(ImageChops.subtract_modulo(image, above).tobytes())
+    rows = [differences[at : at + step] for at in range(0, len(differences), step)]
     pixels = isal_zlib.compress(_DIFFERENCE_FROM_ROW_ABOVE.join([b"", *rows]), 1)
-    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    header = struct.pack(">IIBBBBB", width, height, 8, 0 if is_grey else 2, 0, 0, 0)
     return b"".join([_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", pixels), _chunk(b"IEND")])
 
 

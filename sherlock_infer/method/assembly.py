@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 from sherlock_infer.checkers import Report
@@ -24,7 +23,7 @@ from sherlock_infer.method.standing import text_of
 from sherlock_infer.schemas.pointers import ABSENT, is_within, value_at, with_value
 from sherlock_infer.schemas.reading import fields_in, parsed, written
 
-_MOST_SWAPS, _MOST_REVISED = 48, 8
+_MOST_SWAPS, _MOST_REVISED = 32, 8
 
 
 async def assemble(readings: list[Reading], reader: Reader) -> Trace:
@@ -59,7 +58,9 @@ class _Assembly:
                 "answer": chosen.answer,
                 "text": chosen.text,
                 "chosen": run.index(chosen),
-                "outcome": overall_outcome(fields, chosen, before) if fields else "unchecked",
+                "outcome": overall_outcome(fields, chosen, before)
+                if fields or chosen.objectors
+                else "unchecked",
                 "verified": False,
                 "confidence": overall_confidence(fields) if fields else None,
                 "fields": fields or None,
@@ -69,8 +70,10 @@ class _Assembly:
 
     async def _repair(self, merge: Merge, rejected: Attempt, rounds: int) -> Merge | None:
         """Another page's value may be the right one. If not, the doubtful pages are asked again."""
-        swaps = ({at: pick + 1} for at, count in merge.options.items() for pick in range(count))
-        for picks in islice(swaps, _MOST_SWAPS):
+        swaps = sorted(
+            (pick + 1, at) for at, count in merge.options.items() for pick in range(count)
+        )
+        for picks in ({at: pick} for pick, at in swaps[:_MOST_SWAPS]):
             if not await self.objections(other := await self.merge(self.sources, picks)):
                 other.disputed -= {*picks}
                 return other

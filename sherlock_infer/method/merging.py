@@ -1,8 +1,9 @@
 """One JSON answer from those of a document's parts: the best value of each field, lists joined."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from sherlock_infer.answers import same_answer
@@ -20,6 +21,9 @@ from sherlock_infer.schemas.pointers import (
 )
 from sherlock_infer.schemas.reading import written
 
+_SUM_ROW = re.compile(r'"(?:(?:sub|grand|page)\W?total|total|\w+ forward)\W*"[,}\]]', re.IGNORECASE)
+_EVERY_ITEM, _NO_REPEATS, _NO_SUMS = _LIST_OPTIONS = 1, 2, 3
+
 
 class Source:
     """One part's answer, with the text of its pages."""
@@ -33,17 +37,26 @@ class Source:
         self._findings: dict[str | None, list[Finding]] = {}
         for finding in findings:
             self._findings.setdefault(finding.field, []).append(finding)
-        self.standing = cache(self._standing)
+        self.standing, self.printed_share = cache(self._standing), cache(self._printed_share)
+        self.items = cache(self._items)
 
     def result(self, pointer: str) -> FieldResult:
         unchecked = FieldResult(value=value_at(self.value, pointer), outcome="unchecked")
         return (self.reading.trace.fields or {}).get(pointer, unchecked)
 
-    def printed_share(self, pointer: str) -> float | None:
+    def _printed_share(self, pointer: str) -> float | None:
         """Of the values under the pointer that were looked for, if any was."""
         inside = leaves(value_at(self.value, pointer), pointer)
         found = [each.verdict == "yes" for at, _ in inside for each in self._findings.get(at, ())]
         return sum(found) / len(found) if found else None
+
+    def _items(self, pointer: str) -> list[tuple[str, Any, str]]:
+        """A list's items that are not blank, each with its pointer and its text."""
+        return [
+            (f"{pointer}/{index}", item, written(item))
+            for index, item in children(value_at(self.value, pointer)).items()
+            if any(value not in (None, "", [], {}) for _, value in leaves(item))
+        ]
 
     def _standing(self, pointer: str) -> Standing:
         findings = self._findings.get(pointer, [])
@@ -98,37 +111,42 @@ class Merge:
             sureness = source.result(pointer).confidence or 0
             return source.standing(pointer), value is True, is_drafted, sureness
 
-        ranked: list[Source] = []
-        for source in sorted(given, key=rank, reverse=True):
-            is_credible = not ranked or source.standing(pointer).printed > 0
-            is_credible |= not ranked or source.standing(pointer).ties(ranked[0].standing(pointer))
-            if is_credible and not any(is_same(given[source], given[each]) for each in ranked):
-                ranked.append(source)
+        first, *others = sorted(given, key=rank, reverse=True)
+        rivals = {
+            written(given[each]): each
+            for each in reversed(others)
+            if each.standing(pointer).printed > 0 or _tie(each, first, pointer)
+            if not is_same(given[each], given[first])
+        }
+        ranked = [first, *sorted(rivals.values(), key=partial(_place, pointer), reverse=True)]
         best = ranked[self.picks.get(pointer, 0)]
         self.origins[pointer], self.options[pointer] = (best, pointer), len(ranked) - 1
-        if len(ranked) > 1 and ranked[1].standing(pointer).ties(ranked[0].standing(pointer)):
+        if any(_tie(each, first, pointer) for each in rivals.values()):
             self.disputed.add(pointer)
         return given[best]
 
     def _joined(self, sources: list[Source], pointer: str) -> list[Any]:
-        """Its other options are every item that was given, and no item twice."""
         pick, items = self.picks.get(pointer, 0), list[Any]()
-        self.options[pointer] = 2 * (len(sources) > 1)
+        self.options[pointer] = len(_LIST_OPTIONS)
         is_printed = any(_holds_the_list(each, pointer) for each in sources)
+        earlier: set[str] = set()
         for source in sources:
-            if is_printed and pick != 1 and _holds_the_list(source, pointer) is False:
+            if is_printed and pick != _EVERY_ITEM and _holds_the_list(source, pointer) is False:
                 note = (
                     f"The items from {source.reading.part.name} are not printed, and are left out."
                 )
                 self.notes.append(Finding(checker="text", field=pointer or None, note=note))
                 continue
-            earlier = {*map(written, items)}
-            for at, item in _items(source, pointer):
+            for at, item, text in source.items(pointer):
                 # A row that is printed on two pages is two rows. A name is one name.
                 is_a_row = not isinstance(item, str) and source.printed_share(at)
-                if pick == 1 or written(item) not in earlier or (is_a_row and pick != 2):
+                is_new = text not in earlier or (is_a_row and pick != _NO_REPEATS)
+                if pick == _EVERY_ITEM or (
+                    is_new and not (pick == _NO_SUMS and _SUM_ROW.search(text))
+                ):
                     self.origins[f"{pointer}/{len(items)}"] = source, at
                     items.append(item)
+            earlier |= {text for *_, text in source.items(pointer)}
         return items
 
 
@@ -138,19 +156,22 @@ def is_same(one: Any, other: Any) -> bool:
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
+def _tie(one: Source, other: Source, pointer: str) -> bool:
+    return one.standing(pointer).ties(other.standing(pointer))
+
+
+def _place(pointer: str, source: Source) -> tuple[Any, ...]:
+    """Of equals, the later page is tried first: a document's total follows its pages' own."""
+    return source.standing(pointer), source.reading.part.pages
+
+
 def _is_nothing(value: Any) -> bool:
     is_denial = isinstance(value, str) and (not value.strip() or denies(value))
     return is_denial or value in (None, ABSENT, [], {})
-
-
-def _items(source: Source, pointer: str) -> Iterator[tuple[str, Any]]:
-    for index, item in children(value_at(source.value, pointer)).items():
-        if any(value not in (None, "", [], {}) for _, value in leaves(item)):
-            yield f"{pointer}/{index}", item
 
 
 def _holds_the_list(source: Source, pointer: str) -> bool | None:
     """Whether its pages print half of its values, or one item whole. None if nothing can tell."""
     if (share := source.printed_share(pointer)) is None:
         return None
-    return share >= 0.5 or any(source.printed_share(at) == 1 for at, _ in _items(source, pointer))
+    return share >= 0.5 or any(source.printed_share(at) == 1 for at, *_ in source.items(pointer))

@@ -89,14 +89,17 @@ class Reader:
 
     async def revise(self, reading: Reading, rules: Checker, rounds: int) -> Reading:
         """Goes on from a part's answer, which must now satisfy `rules` too."""
-        work = self._start(reading.part, asyncio.Semaphore(), _Revision)
-        run, plan = work.run, work.run.plan
-        as_first = {"kind": "answer", "round": 0, "rewrote": None, "findings": [], "review": None}
-        run.attempts.append(reading.chosen.model_copy(update=as_first))
-        run.checkers = {**run.checkers, "document": rules}
+        plan = self._plan_of_parts
         checkers = (*(name for name in plan.checkers if name == "text"), "document")
         plan = replace(plan, samples=0, answers_first=True, rereads=False, has_critic=False)
-        run.plan = replace(plan, checkers=checkers, rounds=rounds)
+        as_first = {"kind": "answer", "round": 0, "rewrote": None, "findings": [], "review": None}
+        work = self._start(
+            reading.part,
+            asyncio.Semaphore(),
+            plan=replace(plan, checkers=checkers, rounds=rounds),
+            checkers={**self.run.checkers, "document": rules},
+            attempts=[reading.chosen.model_copy(update=as_first)],
+        )
         try:
             revised = await self._follow(work, carried=1)
         finally:
@@ -124,18 +127,20 @@ class Reader:
             ),
         )
 
-    def _start(self, part: Part, slots: asyncio.Semaphore, kind: type[Run] = Run) -> "_Work":
+    def _start(self, part: Part, slots: asyncio.Semaphore, **changes: Any) -> "_Work":
+        """`changes` are to the fields of its `Run`."""
         told, whole = asyncio.Queue[events.Event | None](), self.run
-        run = kind(
+        own: dict[str, Any] = {"checkers": whole.checkers, "plan": whole.plan}
+        question = part.question
+        if part.name and (self.wants_json or changes):
+            question, own["plan"] = replace(question, draft=None), self._plan_of_parts
+        run = _PartRun(
             whole.generator,
-            whole.checkers,
-            part.question,
-            whole.plan,
-            whole.session,
-            told.put_nowait,
+            question=question,
+            session=whole.session,
+            emit=told.put_nowait,
+            **own | changes,
         )
-        if part.name and self.wants_json:
-            run.question, run.plan = replace(run.question, draft=None), self._plan_of_parts
 
         async def answer() -> Trace:
             async with slots:
@@ -187,11 +192,10 @@ class Reader:
         return error
 
 
-class _Revision(Run):
-    """Starts from an answer that it was handed."""
-
+class _PartRun(Run):
     async def first_attempt(self) -> Attempt:
-        return self.attempts[0]
+        """A revision starts from the answer that it was handed."""
+        return self.attempts[0] if self.attempts else await super().first_attempt()
 
 
 @dataclass(frozen=True)

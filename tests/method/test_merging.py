@@ -101,6 +101,12 @@ async def test_a_rule_picks_among_the_pages_values_without_a_call():
     assert len(sherlock.generator.engine.calls) == 2
 
 
+async def test_a_rule_takes_a_total_out_of_the_items():
+    second = bill(None, 131.4, Shackle=6.5, Anchor=100, Total=131.4)
+    trace = await reading(FIRST, second, NOTHING).ask(INVOICE, "Read it.", json_schema=CheckedBill)
+    assert (json.loads(trace.answer), trace.outcome) == (WHOLE, "corrected")
+
+
 def adds_up(answer):
     found = json.loads(answer)
     is_right = round(sum(each["price"] for each in found["items"]) - found["total"], 2) == 0
