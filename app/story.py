@@ -147,6 +147,9 @@ def _evidence(trace: Trace, chosen: Attempt, replaced: Attempt | None) -> Iterat
     for findings, subject in [(against, "the first answer"), (said, "the answer")]:
         for finding in findings[:_MOST_NAMED]:
             yield Remark(finding.verdict, _sentence(finding, subject))
+    opinion = trace.second_opinion
+    if replaced and opinion and same_answer(opinion.answer, chosen.answer, trace.question):
+        yield Remark("yes", wording.NOTES["seconded"])
 
 
 def _warnings(trace: Trace, chosen: Attempt) -> Iterator[Remark]:

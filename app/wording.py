@@ -74,6 +74,7 @@ NOTES = {
     "repeated": "same as round",
     "failed": "failed",
     "fresh": "asked again, with the text read from the image",
+    "seconded": "Asked the plain question afresh, the model gave this answer.",
     "review": "Its confidence is too low to accept unseen: a person should review it.",
     "guarded": "A correction is taken only when something independent backs it.",
 }

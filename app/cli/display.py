@@ -32,6 +32,7 @@ class RunDisplay:
         self._parts: dict[int, str] = {}
         self._writing: dict[tuple[int, str], tuple[str, list[str]]] = {}
         self._held: list[Text] = []
+        self._in_list = False
         self._bars: dict[str, str] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._stack = ExitStack()
@@ -78,13 +79,14 @@ class RunDisplay:
                 self._writing.pop((index, "review"), None)
                 self._keep(rounds.review_block(index, self._attempts[index], review))
             case events.Found(_, finding):
-                self._keep(rounds.finding_line(finding))
+                self._keep(rounds.finding_line(finding), is_listed=True)
             case events.Result(trace):
                 self._keep(rounds.result_block(trace))
 
-    def _keep(self, block: Text) -> None:
+    def _keep(self, block: Text, *, is_listed: bool = False) -> None:
         if not self._progress_only:
-            self._held.append(block)
+            self._held.append(Text("\n") + block if self._in_list and not is_listed else block)
+        self._in_list = is_listed
         # The reader of a pipe may print to this terminal too, in the middle of the live area.
         if self._screen is self._out or not self._screen.is_terminal:
             self._live.refresh()

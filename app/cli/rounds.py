@@ -89,7 +89,6 @@ def finding_line(finding: Finding) -> Text:
         escaped(f"The {finding.checker} checker {said}{field}", _VERDICT_STYLES[finding.verdict]),
         escaped(f": {finding.note}" if finding.note else ""),
         (boxes, "dim"),
-        "\n",
     )
 
 

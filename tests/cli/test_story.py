@@ -22,6 +22,12 @@ async def traced(replies, reviews=(), printed=("Order AB-1234",), **options):
     [
         (["AB-1284", "AB-1234"], {}, 'Corrected from "AB-1284".', '"AB-1284" is not printed'),
         (["AB-1234"], {"draft": "ZZ-9"}, 'Corrected from "ZZ-9".', '"AB-1234" is printed'),
+        (
+            ["4"],
+            {"draft": "5", "checkers": []},
+            'Corrected from "5".',
+            "Asked the plain question afresh",
+        ),
         (["AB-1234"], {}, "Supported by the text in the image, and not corrected.", "is printed"),
         (["AB-1284"], {}, "Disputed by the text in the image, and not corrected.", "nearest text"),
         (["AB-1284"], {"mode": "direct"}, "Not checked, and not corrected.", "runs no checker"),

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ from playwright.sync_api import expect
 from tests.fake_backend import Answer
 from tests.fakes import sectioned, verdict
 from tests.playground.steps import SALES, ask, images_in, run, send_file
-from tests.servers import script, serving, wait_until
+from tests.servers import ROOT, script, serving, wait_until
 
 WRONG = sectioned("North", "The tallest bar is North, at 42.")
 RIGHT = sectioned("South", "The tallest bar is South, at 67.")
@@ -185,6 +186,9 @@ def test_nothing_hidden_carries_over_to_another_question(page, backend):
     expect(page.locator("#settings summary")).to_contain_text("draft")
     send_file(page, "paste", "image.png", SALES.read_bytes())
     expect(page.locator("#settings summary")).not_to_contain_text("draft")
+    page.get_by_role("button", name="A wrong draft").click()
+    page.get_by_role("button", name="Remove sales.png").click()
+    expect(page.locator("#settings summary")).not_to_contain_text("draft")
 
 
 def test_a_saved_trace_opens_again(page, backend, tmp_path):
@@ -234,6 +238,13 @@ def test_the_output_of_batch_and_eval_opens(page, backend, tmp_path, command, ou
     expect(page.get_by_role("alert")).to_contain_text("absent.png")
     page.select_option("#stored select", label=names[1])
     expect(page.locator("#answer")).to_have_text("South")
+
+
+@pytest.mark.parametrize("name", ["trace.json", "vote.jsonl", "evaluation/traces.jsonl"])
+def test_what_the_first_release_stored_opens(page, name):
+    page.set_input_files("#trace-file", ROOT / "tests/stored/v1" / name)
+    expect(page.locator("#headline")).to_have_text(re.compile("^(Not corrected|Changed from)"))
+    expect(page.locator("#rounds > .chosen")).to_have_count(1)
 
 
 def test_the_report_fits_a_phone_and_follows_the_theme(page, backend, tmp_path):

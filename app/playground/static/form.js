@@ -23,9 +23,9 @@ export function setVerifier(isPresent) {
   describe();
 }
 
-/** A draft answers one question about one image. */
+/** A draft answers one question about one image, and one that is out of sight is forgotten. */
 export function dropDraft() {
-  draft.value = "";
+  if (!$("#settings").open) draft.value = "";
   describe();
 }
 

@@ -121,6 +121,7 @@ form.addEventListener("submit", (event) => {
 // Nobody asked for these two, so their failure can wait until a question is.
 $("#modes").addEventListener("click", () => meetServer().catch(() => {}));
 addEventListener("focus", () => meetServer().catch(() => {}));
+$("#images").addEventListener("click", () => files.length || dropDraft());
 $("#cancel").addEventListener("click", cancel);
 addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !$("dialog[open]")) cancel();

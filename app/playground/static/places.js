@@ -4,38 +4,43 @@
 
 import { el, quiet } from "./dom.js";
 
-const MARGIN = 0.7; // Around an enlarged box, in heights of its line.
 const SHARPNESS = 2;
+// A canvas's size, and how many lines of the text it has room for at least.
 const CLOSE_UP = { width: 520, height: 90, lines: 3 };
-const WHOLE_ROW = { width: 520, height: 64, lines: 3, isWhole: true };
-const SMALL = { width: 200, height: 32, lines: 1.5 };
-const joined = (...words) => words.filter(Boolean).join(" · ");
+const WHOLE_ROW = { width: 520, height: 64, lines: 3 };
+const SMALL = { width: 200, height: 34, lines: 1.6 };
 
-/** The place cut out of the picture, with at least the height of so many `lines` in view. */
-function enlarged({ box, tone, text }, picture, { width, height, lines, isWhole }) {
-  const canvas = el("canvas", { width: SHARPNESS * width, height: SHARPNESS * height });
+const joined = (...words) => words.filter(Boolean).join(" · ");
+const lineOf = ([left, top, right, bottom]) => Math.max(1, Math.min(right - left, bottom - top));
+
+/** How much of the picture's width is in view when the box just fits. */
+function spanOf(box, { width, height, lines }) {
+  const [left, top, right, bottom] = box;
+  const tall = bottom - top + (lines - 1) * lineOf(box);
+  return Math.max(right - left + lineOf(box), (tall * width) / height);
+}
+
+/** The place cut out of the picture, with its box around it. */
+function enlarged({ box, tone, text }, picture, view, leastSpan = 0) {
+  const canvas = el("canvas", { width: SHARPNESS * view.width, height: SHARPNESS * view.height });
   Object.assign(canvas, { className: `enlarged ${tone}`, role: "img", ariaLabel: text });
   const [left, top, right, bottom] = box;
-  const [across, down] = [right - left, bottom - top];
-  const line = Math.max(1, Math.min(across, down));
-  const margin = MARGIN * line;
-  const span = isWhole ? picture.size[0] : across + 2 * margin;
-  const zoom = Math.min(canvas.width / span, canvas.height / (down + (lines - 1) * line));
-  // The view stays on the picture, where a label may be, and does not hang over its edge.
+  const zoom = canvas.width / Math.max(leastSpan, spanOf(box, view));
+  const gap = lineOf(box) / 8;
+  // The view stays on the picture, where a label may be, and does not hang far over its edge.
   const start = (middle, seen, whole) =>
-    seen > whole ? (whole - seen) / 2 : Math.min(Math.max(0, middle - seen / 2), whole - seen);
+    seen >= whole ? (whole - seen) / 2 : Math.min(Math.max(-2 * gap, middle - seen / 2), whole - seen + 2 * gap);
   const pen = canvas.getContext("2d");
-  pen.imageSmoothingQuality = "high";
+  Object.assign(pen, { imageSmoothingQuality: "high", strokeStyle: "#888", lineWidth: SHARPNESS / zoom });
   pen.scale(zoom, zoom);
   pen.translate(
     -start((left + right) / 2, canvas.width / zoom, picture.size[0]),
     -start((top + bottom) / 2, canvas.height / zoom, picture.size[1]),
   );
-  for (const image of [picture.image, picture.sharper]) if (image) pen.drawImage(image, 0, 0, ...picture.size);
-  if (lines > SMALL.lines) {
-    Object.assign(pen, { strokeStyle: "#444", lineWidth: (1.5 * SHARPNESS) / zoom });
-    pen.strokeRect(left - margin / 3, top - margin / 5, across + margin / 1.5, down + margin / 2.5);
+  for (const image of [picture.image, picture.sharper].filter(Boolean)) {
+    pen.drawImage(image, 0, 0, ...picture.size);
   }
+  pen.strokeRect(left - gap, top - gap, right - left + 2 * gap, bottom - top + 2 * gap);
   return canvas;
 }
 
@@ -64,9 +69,11 @@ export function viewer(marks, pictures) {
     sheet.style.setProperty("--shape", picture.size[0] / picture.size[1]);
     sheet.replaceChildren(el("img", { src: picture.image.src, alt: picture.label }), ...boxes);
     const caption = joined(chosen.label, chosen.note, pictures.length > 1 && picture.label);
+    // A figure's label is often across the page.
+    const hidesRow = spanOf(chosen.box, CLOSE_UP) < 0.75 * picture.size[0];
     closeUp.replaceChildren(
       enlarged(chosen, picture, CLOSE_UP),
-      enlarged(chosen, picture, WHOLE_ROW), // A figure's label is often across the page.
+      hidesRow ? enlarged(chosen, picture, WHOLE_ROW, picture.size[0]) : "",
       el("figcaption", { className: "quiet" }, caption && `${caption}: `, el("q", {}, chosen.text)),
     );
     element.hidden = false;
