@@ -64,7 +64,9 @@ class OpenImage:
         """At full size. A fax's pixels, which are taller than wide, are made square."""
         with _as_input_error():
             image = self.image
-            pixels = Picture.fitted(image, max(image.size), self.data).pixels
+            picture = Picture.fitted(image, max(image.size), self.data)
+            is_padded = picture.seen != picture.size
+            pixels = picture.pixels.crop((0, 0, *picture.size)) if is_padded else picture.pixels
             across, down = image.info.get("dpi", (1, 1))
             if image.format == "TIFF" and 0 < 1.5 * down < across < 3 * down:
                 pixels = pixels.resize((pixels.width, round(pixels.height * across / down)))

@@ -14,6 +14,7 @@ import re
 import signal
 import sys
 import unicodedata
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,6 +29,8 @@ _UNREADABLE = {"Cc", "Co", "Cn", "Cs"}
 _HYPHENS = "\x02\ufffe"
 """PDFium's marks for one at the end of a line."""
 _WORD = re.compile(rf"[^\s{_HYPHENS}]+[{_HYPHENS}]?")
+_DEFLATED = re.compile(rb"/FlateDecode[^>]{0,200}>>\s*stream\r?\n")
+_TRIED_BYTES = 1 << 16
 
 Box = tuple[float, float, float, float]
 
@@ -58,7 +61,7 @@ def main(memory_bytes: int, seconds_a_step: float) -> None:
             _reply({"pages": len(document)})
             for number in pickle.load(sys.stdin.buffer):
                 with step():
-                    page = _read(document, number, max_megapixels)
+                    page = _read(document, data, number, max_megapixels)
                 _reply(*page)
             document.close()
         except Refusal as refusal:
@@ -91,7 +94,9 @@ def _open(data: bytes) -> Any:
     return document
 
 
-def _read(document: Any, number: int, max_megapixels: float) -> tuple[dict[str, Any], Any]:
+def _read(
+    document: Any, data: bytes, number: int, max_megapixels: float
+) -> tuple[dict[str, Any], Any]:
     try:
         page = document[number - 1]
         _check_sizes(page, number, max_megapixels)
@@ -99,6 +104,8 @@ def _read(document: Any, number: int, max_megapixels: float) -> tuple[dict[str, 
         pixels = min(max(width * height * _PIXELS_A_POINT**2, _LEAST_PIXELS), _MOST_PIXELS)
         scale = min(math.sqrt(pixels / (width * height)), _LONGEST_EDGE / max(width, height))
         bitmap = page.render(scale - 1e-9, rev_byteorder=True)  # It rounds the size up.
+        if not bytes(bitmap.buffer).strip(b"\xff"):
+            _check_blank(page, data)
         # Flattening makes the text of filled fields and of notes a part of the page's own.
         if (
             raw.FPDFPage_GetAnnotCount(page)
@@ -109,7 +116,7 @@ def _read(document: Any, number: int, max_megapixels: float) -> tuple[dict[str, 
         size = bitmap.width, bitmap.height
         lines = [(text, _in_pixels(box, page, size)) for text, box in _lines(page.get_textpage())]
         page.close()
-    except (pdfium.PdfiumError, ZeroDivisionError) as error:
+    except (pdfium.PdfiumError, zlib.error, ZeroDivisionError) as error:
         raise Refusal(f"page {number} of the PDF is damaged.", "invalid_pdf") from error
     return {"size": size, "lines": lines}, bitmap.buffer
 
@@ -127,6 +134,18 @@ def _check_sizes(page: Any, number: int, max_megapixels: float) -> None:
                 f"{max_megapixels:g} megapixels (--max-megapixels).",
                 "limit_exceeded",
             )
+
+
+def _check_blank(page: Any, data: bytes) -> None:
+    """PDFium draws a page that it cannot decode as a blank one. This raises the cause."""
+    for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
+        image.get_bitmap()
+    is_encrypted = raw.FPDF_GetSecurityHandlerRevision(page.pdf) >= 0
+    if not (raw.FPDFPage_CountObjects(page) or is_encrypted):
+        for found in _DEFLATED.finditer(data):
+            # Some writers leave the checksum out or get it wrong, so it is not read.
+            start = data[found.end() + 2 : found.end() + _TRIED_BYTES].partition(b"endstream")[0]
+            zlib.decompressobj(-zlib.MAX_WBITS).decompress(start.rstrip(b"\r\n"), _TRIED_BYTES)
 
 
 def _lines(text: Any) -> Iterator[tuple[str, Box]]:

@@ -136,9 +136,16 @@ HUGE_IMAGE = pdf(Sheet(scan=Image.new("L", (10, 10)))).replace(
 )
 
 
+def spoiled(data, after):
+    start = data.index(after) + len(after)
+    return data[:start] + b"\xff" * 40 + data[start + 40 :]
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
+        (spoiled(SEVEN, b"stream\nx\x01"), "page 1 of the PDF is damaged"),
+        (spoiled(saved(scan("A"), "PDF"), b"stream\n"), "page 1 of the PDF is damaged"),
         (pdf("Secret", trailer=LOCK), "encrypted"),
         (SEVEN[: len(SEVEN) // 2], "cut short"),
         (b"%PDF-1.4\n" + bytes(range(256)) * 9, "damaged"),

@@ -61,7 +61,7 @@ async def test_every_documented_example_is_answered(serve):
             for example in body["examples"].values():
                 response = await api.post(path.format(mode="correct"), **example["value"])
                 statuses.append(response.status_code)
-    assert statuses == [200] * 6
+    assert statuses == [200] * 7
 
 
 async def test_schemathesis_finds_no_server_error(serve, tmp_path):
