@@ -90,6 +90,11 @@ class _BilledChecker:
     """Each arm's seconds for the image's text, which only the first really reads."""
     bill: _Bill
 
+    @property
+    def reader(self) -> object:
+        """The `text` checker's, by which pages are merged."""
+        return getattr(self.checker, "reader", None)
+
     async def check(
         self, attempt: Attempt, question: Question, session: Session, on_text: Callable[[str], None]
     ) -> Report:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from sherlock_infer.core.trace import Trace
+from sherlock_infer.core.trace import Attempt, Trace
 from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import PROFILE_FILE, Profile, load_profile, save_profile
 from sherlock_infer.storage.files import write_atomically
@@ -45,6 +45,15 @@ class Outcome(BaseModel):
     """Of the question, its images and its answer, so that changed data is noticed."""
     error: str | None = None
     trace: Trace | None = None
+
+    @property
+    def scored_attempts(self) -> list[tuple[Attempt, float | None]]:
+        """Of a document whose pages were asked apart, only those that led to the answer."""
+        if self.trace is None:
+            return []
+        pages = self.trace.attempts[self.trace.chosen].images
+        pairs = zip(self.trace.attempts, self.attempt_scores, strict=True)
+        return [(attempt, score) for attempt, score in pairs if attempt.images == pages]
 
 
 class Settings(BaseModel):

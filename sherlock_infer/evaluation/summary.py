@@ -118,11 +118,10 @@ def _rounds(outcomes: list[Outcome], rounds: int) -> list[Summary]:
 
 
 def _score_after(outcome: Outcome, number: int) -> float:
-    attempts = outcome.trace.attempts if outcome.trace else []
     scores = [
         score
-        for attempt, score in zip(attempts, outcome.attempt_scores, strict=True)
-        if attempt.round == 0 or (attempt.round <= number and attempt.complete)
+        for at, (attempt, score) in enumerate(outcome.scored_attempts)
+        if not (at and attempt.round) or (attempt.round <= number and attempt.complete)
     ]
     return (scores[-1] or 0.0) if scores else 0.0
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sherlock_infer.answers import is_refusal
 from sherlock_infer.answers.notation import words
-from sherlock_infer.checkers.text import TextChecker, cues, judge
+from sherlock_infer.checkers.text import cues, judge
 from sherlock_infer.checkers.text.claims import claims_in
 from sherlock_infer.checkers.text.printed import PrintedText
 from sherlock_infer.core.trace import Finding, Region
@@ -52,13 +52,13 @@ def denies(answer: str) -> bool:
 
 async def text_of(part: Part, run: Run, *, may_read: bool = True) -> PrintedText:
     """A PDF's own text is always at hand. OCR is left out if the request turned it off."""
-    checker, lines = run.checkers.get("text"), []
+    reader, lines = getattr(run.checkers.get("text"), "reader", None), []
     may_read &= "text" in run.plan.checkers or "checkers" not in run.plan.asked_for
     for index, picture in enumerate(part.question.all_images):
         read = picture.printed or ()
-        if may_read and isinstance(checker, TextChecker):
+        if may_read and reader:
             with suppress(SherlockError):  # The answers are then weighed without it.
-                read = await checker.reader.read(picture, run.session.caller)
+                read = await reader.read(picture, run.session.caller)
         lines += part.regions([line.model_copy(update={"image": index}) for line in read])
     return await asyncio.to_thread(PrintedText, lines)
 

@@ -12,6 +12,7 @@ from sherlock_infer.errors import InputError
 from sherlock_infer.media import fetching
 from sherlock_infer.media.fetching import is_public
 from sherlock_infer.media.loading import MediaLoader
+from tests.media.documents import pdf
 from tests.media.pictures import quadrants, saved
 
 
@@ -25,6 +26,8 @@ async def site(monkeypatch):
             raise web.HTTPFound(request.query.get("to", "/redirect"))
         if request.path == "/image":
             return web.Response(body=saved(quadrants()), content_type="text/plain")
+        if request.path == "/document":
+            return web.Response(body=pdf("One", "Two"))
         if request.path != "/endless":
             raise web.HTTPNotFound
         response = web.StreamResponse()
@@ -148,3 +151,8 @@ async def test_dead_and_malformed_urls(site):
         ]:
             with pytest.raises(InputError, match=cause):
                 await load(url, "localhost")
+
+
+async def test_a_pdf_is_fetched_once_for_all_its_pages(site):
+    pages = await MediaLoader(Limits(), 64, ["localhost"]).load_all([f"{site.url}/document"])
+    assert ([each.place.page for each in pages], site.hits) == ([1, 2], ["/document"])

@@ -5,6 +5,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from sherlock_infer import Question, SchemaMismatch, Strategy
 from sherlock_infer.core import events
+from sherlock_infer.evaluation import Row, evaluate
+from sherlock_infer.evaluation.calibration.confidence import Result
+from sherlock_infer.method.confidence import confidence
 from sherlock_infer.profiles import load_profile
 from sherlock_infer.schemas.accepting import validator
 from sherlock_infer.schemas.partial import for_some_pages
@@ -88,6 +91,18 @@ async def test_confidence_and_review_are_those_of_the_merged_fields():
     trace = await reading(FIRST, SECOND, NOTHING, **calibrated).ask(INVOICE, "?", json_schema=Bill)
     assert 0 < trace.confidence < min(each.confidence for each in trace.fields.values())
     assert trace.needs_review
+
+
+async def test_calibration_sees_the_signals_that_gave_each_confidence(tmp_path):
+    policy = load_profile("smolvlm-500m").auto
+    sherlock = reading(FIRST, SECOND, bill("Acme Ltd", 25), auto=policy)
+    rows = [Row("1", "Read it.", (INVOICE,), json.dumps(WHOLE))]
+    run = await evaluate(sherlock, rows, {"auto": Strategy(json_schema=Bill)}, tmp_path)
+    outcome, weights = run.outcomes["auto"]["1"], policy.field_confidence or policy.confidence
+    refitted = [
+        confidence(weights, seen) for seen, _ in Result.stored(outcome, by_field=True).parts
+    ]
+    assert refitted == [each.confidence for each in outcome.trace.fields.values()]
 
 
 async def test_a_rule_picks_among_the_pages_values_without_a_call():

@@ -4,6 +4,7 @@ from sherlock_infer import Question, Strategy, Turn
 from sherlock_infer.core import events
 from sherlock_infer.core.trace import Usage
 from sherlock_infer.errors import ContextOverflow, DeadlineExceeded, EngineError, InputError
+from sherlock_infer.evaluation import Row, evaluate
 from tests.fakes import Reply, ScriptedEngine, plain_picture, reading, scripted, verdict
 from tests.media.documents import pdf, scan, tiff
 from tests.media.pictures import saved
@@ -149,6 +150,13 @@ async def test_scanned_pages_are_read_by_ocr():
     trace = await one_at_a_time("99.95", "118.40").ask(pages, TOTAL)
     (region,) = trace.attempts[trace.chosen].findings[0].regions
     assert (trace.answer, region.image, region.text) == ("118.40", 1, "Total due 118.40")
+
+
+async def test_an_evaluation_merges_scanned_pages_as_serving_does(tmp_path):
+    pages = tiff(scan("Terms of sale", size=(600, 300)), scan("Total due 118.40", size=(600, 300)))
+    rows = [Row("1", TOTAL, (pages,), "118.40")]
+    run = await evaluate(one_at_a_time("99.95", "118.40"), rows, {}, tmp_path)
+    assert [score for _, score in run.outcomes["direct"]["1"].scored_attempts] == [1]
 
 
 async def test_the_pieces_of_a_long_image_are_one_entry_with_its_own_pixels():

@@ -1,6 +1,7 @@
 """Fits the logistic model that turns free signals into a chance of being right."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from sherlock_infer.core.trace import Attempt, FieldResult, Trace
 from sherlock_infer.evaluation import Outcome
 from sherlock_infer.evaluation.calibration.search import folds
-from sherlock_infer.evaluation.scoring.fields import field_scores
+from sherlock_infer.evaluation.scoring.fields import field_scores, without_indices
 from sherlock_infer.method.confidence import Signals, signals
 from sherlock_infer.method.fields import field_signals
 from sherlock_infer.profiles.schema import ConfidenceModel
+from sherlock_infer.schemas.reading import fields_in
 
 Floats = NDArray[np.float64]
 
@@ -39,12 +42,36 @@ class Result:
         if (trace := outcome.trace) is None:
             return cls([], False)
         chosen = trace.attempts[trace.chosen]
-        attempts = [*trace.attempts, *filter(None, [trace.second_opinion])]
+        attempts = _beside(chosen, trace)
         if not (by_field and trace.fields):
             return cls.plain(signals(chosen, attempts, trace.question), outcome.score)
         scores = field_scores(trace.answer, outcome.gold)
-        seen = field_signals(chosen, attempts)
+        is_assembled = chosen.images is None and any(each.images for each in trace.attempts)
+        seen = _from_pages(trace) if is_assembled else field_signals(chosen, attempts)
         return cls([(seen[at], scores.get(at, math.nan)) for at in seen], outcome.score == 1)
+
+
+def _beside(attempt: Attempt, trace: Trace) -> list[Attempt]:
+    """The attempts at the same pages. What other pages gave is no evidence for or against it."""
+    attempts = [*trace.attempts, *filter(None, [trace.second_opinion])]
+    return [each for each in attempts if each.images == attempt.images]
+
+
+def _from_pages(trace: Trace) -> dict[str, Signals | None]:
+    """Each field's signals in the part that gave its value."""
+    given = defaultdict(list)
+    for attempt in reversed(trace.attempts):
+        if attempt.images and attempt.complete:
+            for at, seen in field_signals(attempt, _beside(attempt, trace)).items():
+                key = without_indices(at), repr(fields_in(attempt.answer)[at])
+                given[key].append((attempt.images, seen))
+
+    def own(at: str, field: FieldResult) -> Signals | None:
+        pages = {region.image for region in field.regions}
+        found = given[without_indices(at), repr(field.value)]
+        return next((seen for images, seen in found if pages <= {*images}), None)
+
+    return {at: own(at, field) for at, field in (trace.fields or {}).items()}
 
 
 @dataclass(frozen=True)

@@ -87,5 +87,4 @@ async def replay(plan: Plan, outcome: Outcome, greedy: Outcome) -> Replay:
 
 
 def _scored(outcome: Outcome) -> list[tuple[Attempt, float]]:
-    attempts = outcome.trace.attempts if outcome.trace else []
-    return [(a, score or 0.0) for a, score in zip(attempts, outcome.attempt_scores, strict=True)]
+    return [(attempt, score or 0.0) for attempt, score in outcome.scored_attempts]
