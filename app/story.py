@@ -62,7 +62,8 @@ def tell(trace: Trace) -> Story:
 def _replaced(trace: Trace, chosen: Attempt) -> Attempt | None:
     """The first answer, if another was returned in its place."""
     rounds = _rounds_of(trace, chosen)
-    first = next((each for each in rounds if each.complete or each.kind == "draft"), chosen)
+    answers = (each for each in rounds if each.complete or each.is_rejected or each.kind == "draft")
+    first = next(answers, chosen)
     if first is chosen or first.kind == "sample":
         return None
     is_same = same_answer(first.answer, chosen.answer, trace.question)
@@ -95,7 +96,8 @@ def _of_answer(trace: Trace, chosen: Attempt, replaced: Attempt | None) -> str:
 def _of_fields(trace: Trace, chosen: Attempt) -> str:
     """Empty where the fields' own outcomes would not explain the answer's."""
     fields = trace.fields or {}
-    if any(each.verdict == "no" and not each.field for each in chosen.findings):
+    is_rejected_whole = any(not each.field for each in _findings(chosen, "no"))
+    if is_rejected_whole or trace.outcome not in {each.outcome for each in fields.values()}:
         return ""
     sentences = []
     for outcome in ("disputed", "corrected", "supported", "unchecked"):
@@ -123,7 +125,9 @@ def _witnesses(trace: Trace, chosen: Attempt, verdict: Verdict) -> list[str]:
     same = [each for each in others if same_answer(each.answer, chosen.answer, trace.question)]
     twins = [each for each in same if each.images == chosen.images]
     if agrees:
-        is_seconded = any(each.is_witness or chosen.kind == "draft" for each in twins)
+        # A correction that copies an answer is no second reading of the image.
+        sources = sum(each.is_witness or each.kind == "draft" for each in [chosen, *twins])
+        is_seconded = sources > 1 or (twins and not names)
         return [*names, "another reading by the model"] if is_seconded else names
     rejecters = sorted({name for each in twins for name in each.objectors - {"text"}})
     rivals = [each for each in others if each not in same and each.kind != "draft"]

@@ -1,10 +1,11 @@
 """The sentences that the terminal and the playground both show."""
 
 import pytest
+from pydantic import BaseModel, model_validator
 
 from sherlock_infer.app.cli import rounds
 from sherlock_infer.app.story import tell
-from sherlock_infer.errors import EngineError
+from sherlock_infer.errors import EngineError, InputError
 from tests.fakes import Reply, ScriptedEngine, plain_picture, reading, scripted, verdict
 from tests.servers import ROOT
 
@@ -27,6 +28,18 @@ async def traced(replies, reviews=(), printed=("Order AB-1234",), **options):
             {"draft": "5", "checkers": []},
             'Corrected from "5".',
             "Asked the plain question afresh",
+        ),
+        (
+            ["AB-1234"],
+            {"mode": "correct", "select": "last", "checkers": ["text"]},
+            "Supported by the text in the image, and not corrected.",
+            "is printed",
+        ),
+        (
+            ["AB-1284", Reply("AB", error=InputError("refused"))],
+            {},
+            "Disputed by the text in the image, and not corrected.",
+            "1 of 2 attempts failed: refused",
         ),
         (["AB-1234"], {}, "Supported by the text in the image, and not corrected.", "is printed"),
         (["AB-1284"], {}, "Disputed by the text in the image, and not corrected.", "nearest text"),
@@ -106,3 +119,19 @@ async def test_a_pages_story_is_its_own():
     shown = rounds.result_block(trace).plain
     for words in ['Corrected from "$463.58".', "page 2 at [", "Answer (from page 2, round 1)"]:
         assert words in shown
+
+
+async def test_a_rule_that_caused_a_repair_is_quoted():
+    class Bill(BaseModel):
+        items: list[int]
+        total: int
+
+        @model_validator(mode="after")
+        def adds_up(self):
+            assert sum(self.items) == self.total, "The items must add up to the total."
+            return self
+
+    replies = [f'{{"items": [2, 3], "total": {total}}}' for total in (6, 5)]
+    story = tell(await traced(replies, json_schema=Bill, checkers=[]))
+    assert story.headline.startswith('Corrected: total from "6".')
+    assert "must add up to the total" in story.remarks[0].text

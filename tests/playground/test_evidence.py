@@ -39,7 +39,7 @@ def share_of_yellow(element):
 @pytest.mark.parametrize(
     ("name", "size", "save"),
     [
-        ("turned.jpg", (3000, 4000), save_turned),
+        ("turned.jpg", (1800, 3400), save_turned),
         ("turned.webp", (900, 900), save_turned),
         ("scan.tiff", (1200, 800), Image.Image.save),
         ("long.png", (900, 7000), Image.Image.save),

@@ -55,7 +55,7 @@ def test_sections_arrive_live_and_cancelling_stops_the_model(page, backend, how)
 
 
 def test_a_vote_shows_its_tally_and_errors_and_nothing_of_the_earlier_run(page, backend):
-    script(backend, ENDLESS, "North", Answer(status=400, error="no room"), "South")
+    script(backend, ENDLESS, "North", Answer(error="no room"), "South")
     ask(page)
     expect(page.locator("#rounds")).to_contain_text("A chart")
     page.get_by_text("Options").click()

@@ -18,10 +18,12 @@ export function evidenceOf(trace) {
 
 export function resultCard(trace, story, { evidence, place }) {
   const { prompt_tokens, completion_tokens } = trace.usage;
+  const chosen = { ...trace.attempts[trace.chosen], part: story.parts[trace.chosen] };
+  const chance = story.fields.length > 1 ? "Chance that all are right" : "Confidence";
   const facts = [
     ["Mode", trace.mode],
-    ["Chosen", attemptName({ ...trace.attempts[trace.chosen], part: story.parts[trace.chosen] }, trace.chosen)],
-    trace.confidence != null && [story.fields.length > 1 ? "Chance that all are right" : "Confidence", `${Math.round(100 * trace.confidence)}%`],
+    ["Chosen", attemptName(chosen, trace.chosen)],
+    trace.confidence != null && [chance, `${Math.round(100 * trace.confidence)}%`],
     ["Tokens", `${number(prompt_tokens)} read, ${number(completion_tokens)} written`],
     ["Time", `${trace.seconds.toFixed(1)} s`],
   ];
@@ -58,12 +60,13 @@ function fieldTable(trace, rows, place) {
   const columns = ["Field", "Value", "Outcome", hasConfidence && "Confidence", "Place"];
   const lines = rows.map(({ pointer, name, value, outcome, origin, confidence }) => {
     const [mark] = fieldMarks(trace, pointer);
+    const tone = TONES[trace.fields[pointer].outcome];
     return el(
       "tr",
       {},
       el("th", { scope: "row" }, name),
       el("td", { className: "value" }, value),
-      el("td", { className: `outcome ${TONES[trace.fields[pointer].outcome]}` }, `${outcome} `, origin && el("small", {}, origin)),
+      el("td", { className: `outcome ${tone}` }, `${outcome} `, origin && el("small", {}, origin)),
       hasConfidence && el("td", { className: "confidence" }, confidence),
       el("td", { className: "where" }, mark ? place(mark) : quiet("none")),
     );

@@ -113,7 +113,7 @@ def _acceptance(modes: Mapping[str, Summary]) -> Table:
                 shares = figures["accepted_at"]
                 header[2:] = [f"at {float(errors):.0%} errors" for errors in shares]
                 rows.append([name, unit, *map(_percent, shares.values())])
-    note = "In percent, surest first, on these rows. `calibrate --max-error` is for unseen ones."
+    note = "In percent, of these very rows. For new ones, run calibrate --max-error."
     return Table("Share that can be accepted", note, header, rows)
 
 
