@@ -36,6 +36,8 @@ _MADE_WITH = {
 _SIZES = ("data.held_out", "data.set_a", "data.set_b", "pairs.tries")
 _IF_NOT_STORED = {"pairs.checkers": [], "report.rounds": 3, "report.shared_drafts": True}
 """What a run did before it had these settings."""
+_NEW_IN_PRESETS = ("pairs.judge_model", "pairs.greedy_corrections")
+"""A run that has not stored these takes them up."""
 
 
 def reconcile(settings: Settings, out: Path, *, rebuild: bool) -> None:
@@ -75,7 +77,7 @@ def _current(settings: Settings) -> dict[str, Any]:
 
 def _differs(name: str, stored: dict[str, Any], current: dict[str, Any]) -> bool:
     is_left_to_the_data = name in _SIZES and current[name] is None  # Any size will do, then.
-    is_a_new_default = name == "pairs.judge_model" and name not in stored
+    is_a_new_default = name in _NEW_IN_PRESETS and name not in stored
     is_free = name.endswith(".licence") or is_left_to_the_data or is_a_new_default
     return not is_free and stored.get(name) != current.get(name)
 

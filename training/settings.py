@@ -63,6 +63,8 @@ class Pairs(Section):
     offline: int | None = Field(None, ge=1)
     online: int = Field(ge=1)
     tries: int | None = Field(None, ge=1)
+    greedy_corrections: bool = False
+    """The paper samples them, and a model that knows little then never agrees with itself."""
     checkers: list[str] = []
     """The user's own, as module:name. They judge an online pair, as the text checker does."""
     judge_model: str | None = None

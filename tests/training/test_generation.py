@@ -17,7 +17,7 @@ SPOILT = cut_response(BAD, 3)[1]
 
 
 def generator(folder, engine, *changes, judge=None):
-    return Generator(scripted(engine), load_settings("smoke", changes), folder, judge)
+    return Generator(scripted(engine), load_settings("cpu", changes), folder, judge)
 
 
 async def test_an_offline_pair_continues_the_gold_prefix_on_a_noisy_image(tmp_path):

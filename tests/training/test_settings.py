@@ -145,3 +145,13 @@ def test_other_unlabelled_data_redoes_only_the_online_stages(tmp_path):
     assert [path.name for path in data.iterdir()] == ["b.jsonl"]
     assert (tmp_path / "offline").exists() and not (tmp_path / "iter1").exists()
     assert [path.name for path in (tmp_path / "report").iterdir()] == ["base"]
+
+
+def test_a_run_keeps_the_sizes_that_it_has_when_none_are_set(tmp_path):
+    (data := tmp_path / "work/data").mkdir(parents=True)
+    sizes = ["data.set_a=24", "pairs.tries=96"]
+    reconcile(load_settings("smoke", ["data.source=a/b", *sizes]), tmp_path, rebuild=False)
+    for split in ("b", "iter2"):
+        (data / f"{split}.jsonl").touch()
+    reconcile(load_settings("smoke", ["data.source=a/b"]), tmp_path, rebuild=False)
+    assert (data / "iter2.jsonl").exists()

@@ -68,7 +68,9 @@ class Generator:
             mode="correct" if corrections else "direct",
             rounds=corrections,
             temperature=self.settings.temperature,
-            correction_temperature=self.settings.temperature,
+            correction_temperature=0
+            if self.settings.pairs.greedy_corrections
+            else self.settings.temperature,
             top_p=1,
             seed=_seed(random),
             early_stop="off",

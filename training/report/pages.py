@@ -7,7 +7,7 @@ from training.report.measures import CORRECTED, Measures, Results
 from training.settings import Settings
 
 _COLUMNS = {
-    "well_formed": "well formed",
+    "well_formed": "in four sections",
     "direct": "direct",
     "corrected": "corrected",
     "repaired": "wrong drafts repaired",

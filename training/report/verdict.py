@@ -21,11 +21,13 @@ def verdict(results: Results, settings: Settings, out: Path) -> tuple[str, str]:
         f"On {count} held-out questions, the last checkpoint ({last}){how} "
         f"{_against(gains['base'], 'the base')}."
     ]
+    if tile := settings.base.tile:
+        said.append(f"Both saw one tile of {tile} pixels; the published base sees more.")
     candidates = {last: gains["base"]}
     if "plain" in gains:
         candidates["plain"] = results.gains["plain"][BASELINE]["base"]
         said += [
-            f"It {_against(gains['plain'], 'plain fine-tuning')}.",
+            f"The checkpoint {_against(gains['plain'], 'plain fine-tuning')}.",
             f"Plain fine-tuning {_against(candidates['plain'], 'the base')}.",
         ]
     better = [name for name, gain in candidates.items() if gain.is_clear and gain.share > 0]
