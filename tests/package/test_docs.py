@@ -16,7 +16,7 @@ from tests.fake_backend import last_text
 from tests.fakes import sectioned, verdict
 from tests.servers import ROOT, backend_in_thread, environment, serving
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(
     r"^(?P<before>.*)\n(?P<indent> *)```(?P<language>\w*)\n(?P<code>(?s:.*?))^(?P=indent)```$", re.M
 )
@@ -68,7 +68,7 @@ def run():
         yield run_example
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run_and_links_lead_somewhere(page, run, tmp_path):
     markdown = page.read_text()
     (tmp_path / "app").symlink_to(ROOT / "app")
