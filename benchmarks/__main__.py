@@ -4,7 +4,7 @@ import importlib
 import sys
 
 NEED_DATA = ("embedded", "evidence", "fields", "llama_cpp", "ocr", "vllm", "voting")
-SCRIPTED = ("clients", "gateway", "load", "evaluation", "documents", "training")
+SCRIPTED = ("clients", "doors", "gateway", "load", "evaluation", "documents", "training")
 
 
 def run(name: str, argv: list[str]) -> None:

@@ -10,7 +10,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -80,8 +79,8 @@ class Rig:
                 stderr=output,
                 cwd=self.home,
                 env={"HOME": str(self.home), "PYTHONPATH": str(_ROOT), **(variables or {})},
-                preexec_fn=partial(os.sched_setaffinity, 0, cores),
             )
+        os.sched_setaffinity(child.pid, cores)  # Not between fork and exec, where threads deadlock.
         self.stack.push_async_callback(_kill, child)
         process = Process(f"http://127.0.0.1:{port}", psutil.Process(child.pid))
         while child.returncode is None:
