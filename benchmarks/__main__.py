@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NEED_DATA = ("embedded", "evidence", "fields", "llama_cpp", "ocr", "vllm", "voting")
+NEED_DATA = ("embedded", "evidence", "fields", "llama_cpp", "ocr", "trained", "vllm", "voting")
 SCRIPTED = ("clients", "doors", "gateway", "load", "evaluation", "documents", "training")
 
 
