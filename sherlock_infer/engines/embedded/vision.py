@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch import nn
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
@@ -19,10 +20,10 @@ def tune_vision(model: Any) -> None:
     if model.config.model_type not in ("idefics3", "smolvlm"):
         return
     tower = model.base_model.vision_model
-    tower.encoder.forward = _tile_by_tile(tower.encoder.forward)
     for mlp in (layer.mlp for layer in tower.encoder.layers):
         if isinstance(mlp.fc1, OneDnnLinear) and tower.config.hidden_act == "gelu_pytorch_tanh":
-            mlp.fc1.gelu, mlp.activation_fn = True, torch.nn.Identity()
+            mlp.fc1.gelu, mlp.activation_fn = True, nn.Identity()
+    tower.encoder = _TileByTile(tower.encoder)
     processor = torch.cpu.get_capabilities()
     # torch's own attention runs on MKL, which leaves AMD's AVX-512 unused.
     is_amd_512 = (
@@ -58,11 +59,13 @@ def attend_by_head(
     return attended, None
 
 
-def _tile_by_tile(encode: Any) -> Any:
-    def forward(inputs_embeds: torch.Tensor, attention_mask: torch.Tensor | None = None) -> Any:
+class _TileByTile(nn.Module):
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, inputs_embeds: torch.Tensor, attention_mask: torch.Tensor | None) -> Any:
         tiles = torch.split(inputs_embeds, 1)
         masks = [None] * len(tiles) if attention_mask is None else torch.split(attention_mask, 1)
-        outputs = [encode(tile, mask) for tile, mask in zip(tiles, masks, strict=True)]
+        outputs = [self.encoder(tile, mask) for tile, mask in zip(tiles, masks, strict=True)]
         return type(outputs[0])(torch.cat([each.last_hidden_state for each in outputs]))
-
-    return forward
