@@ -82,7 +82,7 @@ class Models:
             sherlock = await stack.enter_async_context(connect(options))
             if isinstance(engine := sherlock.generator.engine, EmbeddedEngine):
                 room = settings.machine.feature_cache_mb << 20
-                share_image_features(engine._model, self.features, room)
+                share_image_features(engine.model, self.features, room)
             yield sherlock, (await stack.enter_async_context(judge)).generator if judge else None
 
     def _placements(self, with_judge: bool) -> tuple[list[Placement], Placement]:

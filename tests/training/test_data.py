@@ -192,6 +192,8 @@ def test_rows_with_no_answer_in_the_source_are_unlabelled(tmp_path):
     file.write_text(file.read_text() + "".join(f"\nWell?,pics/{n}.png," for n in range(20, 26)))
     splits = deal(file)
     assert sizes(splits) == [5, 7, 8, 3, 3] and splits["iter2"][0].question == "Well?"
+    file.write_text(questions(file, range(24)).read_text() + "\nWell?,pics/25.png,")
+    assert sizes(deal(file, name="one gap")) == [6, 6, 6, 3, 4]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,10 @@ from sherlock_infer.answers.sections import read_answer
 from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import PROFILE_FILE, load_profile
 from sherlock_infer.storage.journal import read_journal
-from training.data.examples import Example, Unusable
+from tests.fakes import sectioned
+from tests.servers import backend_in_thread
+from tests.training.builders import example
+from training.data.examples import Dropped, Example, Unusable
 from training.data.generation import Generator
 from training.data.perturbation import is_well_formed
 from training.data.splits import Splits
@@ -111,11 +114,10 @@ def test_the_controls_train_on_both_labelled_sets(out, tmp_path, control, stages
     assert [each["draft"] is not None for each in examples] == [control == "two_row_sft"] * 5
 
 
-def test_short_answers_get_a_teacher_and_a_plain_rival(out, tmp_path):
-    held = Splits(out / "work/data")
+def test_short_answers_get_a_teacher_and_a_plain_rival(tmp_path):
     rows = [
-        {"question": x.question, "image": str(held.images / x.images[0]), "answer": str(n)}
-        for n, x in enumerate(held["a"][:7])
+        {"question": "How many?", "image": example(tmp_path, n).images[0], "answer": str(n)}
+        for n in range(7)
     ]
     (file := tmp_path / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)))
     data = f"data={{source='{file}', held_out=1, set_a=2, set_b=2}}"
@@ -129,3 +131,11 @@ def test_short_answers_get_a_teacher_and_a_plain_rival(out, tmp_path):
         assert [is_well_formed(x.response) for x in examples] == [has_sections] * len(examples)
         assert len(examples) == (2 if has_sections else 4)
         assert load_profile(recipe.out / stage / PROFILE_FILE).sections == has_sections
+
+    right, wrong = recipe.splits["a"]
+    with backend_in_thread(sectioned(right.answer)) as backend:
+        settings = load_settings("smoke", [data, "r0.epochs=1", f"teacher.backend={backend.url}"])
+        (recipe := Recipe(settings, tmp_path / "taught")).build("r0")
+    assert [x.id for x in read_journal(recipe.job("r0").examples, Example)] == [right.id]
+    dropped = read_journal(recipe.work / "teacher-data/a/dropped.jsonl", Dropped)
+    assert [x.id for x in dropped] == [wrong.id]

@@ -53,23 +53,24 @@ class Splits:
         dealer = Dealer(settings)
         file, images = self._source(settings)
         labelled, unlabelled = dealer.read(file)
+        other = settings.data.unlabelled and Path(settings.data.unlabelled).expanduser()
         with ExitStack() as stack:
             read = stack.enter_context(open_images(images))
             with_labels = dealer.usable(store.stored(labelled, read))
             without = dealer.usable(store.stored(unlabelled, read))
-            if settings.data.unlabelled:
-                other = Path(settings.data.unlabelled).expanduser()
+            if other:
                 read = stack.enter_context(open_images(other.parent))
                 every = chain(*dealer.read(other, settings.data.question or ""))
                 found = _renamed(every, {x.example.id for x in unlabelled})
                 without = chain(dealer.usable(store.stored(found, read)), without)
             try:
-                feeds_online = not (unlabelled or settings.data.unlabelled)
                 if self.has_labelled:
                     dealer.adopt({name: self[name] for name in LABELLED})
                 else:
+                    # A few blank answers are gaps in the labels, and too few to train on.
+                    feeds_online = not other and len(unlabelled) < len(labelled) / 10
                     with_labels = dealer.deal_labelled(with_labels, feeds_online=feeds_online)
-                dealer.deal_online(with_labels if feeds_online else without)
+                dealer.deal_online(without if other else chain(without, with_labels))
             finally:
                 write_lines(self.dropped, dealer.dropped)
         if dealer.dropped:

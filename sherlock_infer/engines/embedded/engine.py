@@ -78,6 +78,10 @@ class EmbeddedEngine:
             for layer in stack
         ]
 
+    @property
+    def model(self) -> Any:
+        return self._model
+
     async def generate(
         self, prompt: Prompt, sampling: Sampling, session: Session
     ) -> AsyncGenerator[str | Completion, None]:
