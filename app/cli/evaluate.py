@@ -15,8 +15,11 @@ class EvalOptions(BaseModel):
     modes: str = Field(
         "direct,correct",
         description="Modes, or variants such as correct:select=last and vote:samples=4. `evidence` "
-        "asks again about every printed answer, for `calibrate`. Greedy direct is always run.",
+        "asks again about every printed answer, for `calibrate`. Greedy direct is always run. "
+        "With --json-schema the default is auto.",
     )
+    question: str = Field("", description="Asked of each row that has none.")
+    pages: str | None = Field(None, description="Of PDFs and TIFFs, such as 1-3,7.")
     benchmark: str | None = Field(None, description="Use this benchmark's prompt and scoring.")
     limit: int | None = Field(None, ge=1, description="Only the first N questions.")
     concurrency: int | None = Field(
@@ -44,7 +47,7 @@ def evaluate(
         str,
         typer.Argument(
             metavar="DATA",
-            help="JSONL, CSV, TSV or Parquet with `question`, `image` and `answer`; or any of "
+            help="JSONL, CSV, XLSX or Parquet with `question`, `image` and `answer`; or any of "
             "mmbench, mmvet, mme, mmmu, mmstar, ai2d, hallusionbench, mathvista, chartqa; "
             "or `paper` for the first eight.",
         ),

@@ -1,6 +1,7 @@
 """The work of `sherlock-infer eval`: find the data, open the models, run, and report."""
 
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from sherlock_infer.evaluation.scoring import benchmarks
 from sherlock_infer.evaluation.scoring.fields import with_labels
 from sherlock_infer.evaluation.scoring.rules import Benchmark
 from sherlock_infer.evaluation.store import check_folder
+from sherlock_infer.media.choice import Pages
 from sherlock_infer.sherlock import Sherlock
 
 _REPORT_NEEDS = ("jinja2", "matplotlib", "scipy")
@@ -45,9 +47,11 @@ def evaluate_and_report(
         raise SetupError(f"The report needs {', '.join(missing)}, which this environment lacks.")
     if settings.fragility and not (settings.judge_model or settings.judge_backend):
         raise InputError("--fragility needs --judge-model or --judge-backend to falsify a step.")
-    arms = parse_arms(settings.modes, options)
+    is_chosen = options.json_schema is None or "modes" in settings.model_fields_set
+    arms = parse_arms(settings.modes if is_chosen else "auto", options)
     for arm in arms.values():
         check_strategy(arm.strategy, engine, engine.checker_names)
+    Pages.of(settings.pages)
     datasets = _datasets(data, settings)
     for benchmark, rows in datasets.items():
         rows[:] = [with_labels(row, options.json_schema) for row in rows]
@@ -73,7 +77,8 @@ def _datasets(data: str, settings: EvalOptions) -> Datasets:
         benchmark = benchmarks.find_benchmark(
             settings.benchmark or (by_name.name if by_name else None)
         )
-        return {benchmark: read_rows(data)}
+        rows = read_rows(data, settings.question)
+        return {benchmark: [replace(row, pages=row.pages or settings.pages) for row in rows]}
     if settings.benchmark:
         raise InputError("--benchmark is for a file: a named benchmark has its own rules.")
     datasets = {}

@@ -68,3 +68,23 @@ def test_bad_input_is_refused_before_a_model_loads(tmp_path, monkeypatch, argume
     write_jsonl(tmp_path / "a.jsonl", [{"question": "Q?"}])
     with pytest.raises(InputError, match=cause):
         run(*arguments, "--out", "out", "--model", tmp_path)
+
+
+def test_fields_are_scored_from_a_table_with_a_column_for_each(tmp_path):
+    (tmp_path / "labels.csv").write_text(
+        f"Image;Company;Total\n{encoded()};ACME LTD.;9,50\n{encoded()};;12\n", encoding="utf-8-sig"
+    )
+    fields = {"company": {"type": "string"}, "total": {"type": "number"}}
+    schema = {"name": "bill", "schema": {"properties": fields, "required": list(fields)}}
+    (tmp_path / "bill.json").write_text(json.dumps(schema), encoding="utf-16")
+    with backend_in_thread('{"company": "Acme Ltd", "total": 9.5}') as backend:
+        result = run(
+            *(tmp_path / "labels.csv", "--question", "Read it.", "--out", tmp_path / "out"),
+            *("--json-schema", tmp_path / "bill.json", "--backend", backend.url),
+        )
+    assert "/total" in result.stdout
+    auto = json.loads((tmp_path / "out/summary.json").read_text())["modes"]["auto"]
+    assert auto["fields"]["by_field"] == {
+        "/company": {"n": 1, "accuracy": 1},
+        "/total": {"n": 2, "accuracy": 0.5},
+    }

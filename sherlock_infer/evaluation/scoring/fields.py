@@ -11,18 +11,26 @@ from sherlock_infer.answers.notation import words
 from sherlock_infer.datasets.rows import Row
 from sherlock_infer.schemas.accepting import Schema
 from sherlock_infer.schemas.pointers import ABSENT, children, field_name, leaves, pointer_to
+from sherlock_infer.schemas.questions import field_questions
 from sherlock_infer.schemas.reading import json_within, parsed, written
 
 
 def with_labels(row: Row, schema: Schema | None) -> Row:
-    """A row with no `answer` may have a column for each of the schema's fields."""
-    cells = {field_name(f"/{name}"): cell for name, cell in row.extra.items()}
-    labels = {
-        name: parsed(cell) if isinstance(parsed(cell), dict | list) else cell or None
-        for name in (schema or {}).get("properties", ())
-        if (cell := cells.get(field_name(f"/{name}"))) is not None
-    }
-    return replace(row, answer=written(labels)) if any(labels.values()) and not row.answer else row
+    """A row with no `answer` may have a column for each of the schema's fields.
+
+    An empty cell means null where the field may be missing, and elsewhere that it has no label.
+    """
+    if row.answer or not schema:
+        return row
+    columns = row.extra | ({"category": row.category} if row.category else {})
+    cells = {field_name(f"/{name}"): cell for name, cell in columns.items()}
+    optional = {each.pointer for each in field_questions(schema) if each.may_be_missing}
+    labels = {}
+    for name in schema.get("properties", ()):
+        cell = cells.get(field_name(f"/{name}"))
+        if cell or (cell == "" and pointer_to([name]) in optional):
+            labels[name] = parsed(cell) if isinstance(parsed(cell), dict | list) else cell or None
+    return replace(row, answer=written(labels)) if any(labels.values()) else row
 
 
 def field_scores(response: str, gold: str) -> dict[str, bool]:
