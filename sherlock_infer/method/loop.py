@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from sherlock_infer.core.trace import Attempt, StopReason
-from sherlock_infer.method.fields import attempt_with, merged_answer
+from sherlock_infer.method.fields.results import attempt_with, merged_answer
 from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.selection import needs_second_opinion
 from sherlock_infer.method.stopping import stop_reason

@@ -11,8 +11,8 @@ from sherlock_infer.core.trace import Attempt
 from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.engines.model import Model
 from sherlock_infer.method.checking import Checking
+from sherlock_infer.method.fields.repair import keep_smallest_repair, parts_to_repair
 from sherlock_infer.method.plan import Plan
-from sherlock_infer.method.repair import keep_smallest_repair, parts_to_repair
 from sherlock_infer.method.selection import is_greedy
 from sherlock_infer.method.stopping import checkers_for
 from sherlock_infer.method.writers import Writer, Writers

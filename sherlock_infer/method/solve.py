@@ -13,7 +13,7 @@ from sherlock_infer.errors import (
     SchemaMismatch,
 )
 from sherlock_infer.method.confidence import confidence, signals
-from sherlock_infer.method.fields import (
+from sherlock_infer.method.fields.results import (
     choose_whole,
     field_results,
     overall_confidence,

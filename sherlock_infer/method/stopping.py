@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from sherlock_infer.answers import final_answer, same_answer
 from sherlock_infer.core.trace import Attempt, StopReason
+from sherlock_infer.method.fields.repair import doubted_fields
 from sherlock_infer.method.plan import Plan
-from sherlock_infer.method.repair import doubted_fields
 from sherlock_infer.schemas.reading import fields_in
 
 

@@ -7,9 +7,9 @@ from sherlock_infer.core.question import Prompt, Question
 from sherlock_infer.core.trace import Attempt
 from sherlock_infer.engines import Sampling, Session
 from sherlock_infer.engines.model import Model
-from sherlock_infer.method.asking import FieldWriter
+from sherlock_infer.method.fields.asking import FieldWriter
+from sherlock_infer.method.fields.repair import parts_to_repair
 from sherlock_infer.method.plan import Plan
-from sherlock_infer.method.repair import parts_to_repair
 from sherlock_infer.method.writing import write_attempt
 from sherlock_infer.profiles import prompts
 from sherlock_infer.schemas.pointers import overlap

@@ -63,7 +63,7 @@ async def test_failed_corrections_are_counted_said_and_retried(tmp_path):
     run = await run_modes(scripted(broken), numbered_rows(2), "correct:select=last", tmp_path)
     summary = summarize(run)
     assert summary["modes"]["correct:select=last"]["cut_short"] == 2
-    assert "2 of 2 failed midway" in remarks.findings(summary)[0]
+    assert "2 of 2 failed midway" in remarks.findings(summary)[-1]
     assert "tried again" in remarks.cautions(summary)[0]
     mended = ScriptedEngine(lambda p: "7" if is_correction(p) else "5")
     run = await run_modes(scripted(mended), numbered_rows(2), "correct:select=last", tmp_path)

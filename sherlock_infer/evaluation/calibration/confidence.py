@@ -15,7 +15,7 @@ from sherlock_infer.evaluation import Outcome
 from sherlock_infer.evaluation.calibration.search import folds
 from sherlock_infer.evaluation.scoring.fields import field_scores, without_indices
 from sherlock_infer.method.confidence import Signals, signals
-from sherlock_infer.method.fields import field_signals
+from sherlock_infer.method.fields.results import field_signals
 from sherlock_infer.profiles.schema import ConfidenceModel
 from sherlock_infer.schemas.reading import fields_in
 

@@ -12,11 +12,11 @@ from sherlock_infer.core import events
 from sherlock_infer.core.strategy import Mode
 from sherlock_infer.core.trace import Attempt, StopReason, Trace
 from sherlock_infer.errors import DeadlineExceeded, InputError, SchemaMismatch, SherlockError
-from sherlock_infer.method.parts import Part
+from sherlock_infer.method.pages.parts import Part
+from sherlock_infer.method.pages.standing import denies
 from sherlock_infer.method.plan import Plan
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.solve import solve
-from sherlock_infer.method.standing import denies
 from sherlock_infer.schemas.accepting import Schema
 from sherlock_infer.schemas.partial import for_some_pages, has_parts
 from sherlock_infer.schemas.reading import fields_in, json_within, parsed

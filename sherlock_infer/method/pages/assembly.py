@@ -15,11 +15,11 @@ from sherlock_infer.core.trace import Attempt, FieldResult, Finding, Trace
 from sherlock_infer.engines import Session
 from sherlock_infer.errors import DeadlineExceeded, SchemaMismatch
 from sherlock_infer.method.checking import Checking
-from sherlock_infer.method.fields import overall_confidence, overall_outcome
-from sherlock_infer.method.merging import Merge, Source, is_same
-from sherlock_infer.method.reading import Reader, Reading
+from sherlock_infer.method.fields.results import overall_confidence, overall_outcome
+from sherlock_infer.method.pages.merging import Merge, Source, is_same
+from sherlock_infer.method.pages.reading import Reader, Reading
+from sherlock_infer.method.pages.standing import text_of
 from sherlock_infer.method.solve import mismatch
-from sherlock_infer.method.standing import text_of
 from sherlock_infer.schemas.pointers import ABSENT, is_within, value_at, with_value
 from sherlock_infer.schemas.reading import fields_in, parsed, written
 

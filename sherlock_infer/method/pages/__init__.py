@@ -10,13 +10,13 @@ from sherlock_infer.answers import final_answer, same_answer
 from sherlock_infer.checkers.schema import schema_findings
 from sherlock_infer.core.strategy import Mode
 from sherlock_infer.core.trace import Attempt, Outcome, StopReason, Trace, Usage
-from sherlock_infer.method.assembly import assemble
-from sherlock_infer.method.parts import Part, image_sizes
+from sherlock_infer.method.pages.assembly import assemble
+from sherlock_infer.method.pages.parts import Part, image_sizes
+from sherlock_infer.method.pages.reading import Reader, Reading
+from sherlock_infer.method.pages.standing import Standing, denies, standing, text_findings, text_of
 from sherlock_infer.method.plan import Plan
-from sherlock_infer.method.reading import Reader, Reading
 from sherlock_infer.method.run import Run
 from sherlock_infer.method.solve import mismatch
-from sherlock_infer.method.standing import Standing, denies, standing, text_findings, text_of
 from sherlock_infer.schemas.reading import json_within
 
 _ASKS_ABOUT_ALL = re.compile(

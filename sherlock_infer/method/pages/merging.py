@@ -9,8 +9,8 @@ from typing import Any
 from sherlock_infer.answers import same_answer
 from sherlock_infer.checkers.text.printed import PrintedText
 from sherlock_infer.core.trace import FieldResult, Finding
-from sherlock_infer.method.reading import Reading
-from sherlock_infer.method.standing import Standing, denies, standing, text_findings
+from sherlock_infer.method.pages.reading import Reading
+from sherlock_infer.method.pages.standing import Standing, denies, standing, text_findings
 from sherlock_infer.schemas.pointers import (
     ABSENT,
     children,

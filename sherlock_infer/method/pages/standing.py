@@ -13,7 +13,7 @@ from sherlock_infer.checkers.text.claims import claims_in
 from sherlock_infer.checkers.text.printed import PrintedText
 from sherlock_infer.core.trace import Finding, Region
 from sherlock_infer.errors import SherlockError
-from sherlock_infer.method.parts import Part
+from sherlock_infer.method.pages.parts import Part
 from sherlock_infer.method.run import Run
 
 _NOT_HERE = re.compile(

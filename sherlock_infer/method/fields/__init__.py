@@ -1,0 +1,1 @@
+"""What differs for a JSON answer: asking for, repairing and judging each field by itself."""
