@@ -62,6 +62,8 @@ class FieldQuestion:
         named = [each for each in self.choices if words(str(each)) == words(text)]
         if not named and self.may_be_missing and (_NOTHING.fullmatch(text) or is_refusal(text)):
             return None if self.fits(None) else ABSENT
+        if not named and _NOTHING.fullmatch(text) and " " in text:
+            raise ValueError(reply)  # "N/A" may be printed, but "not shown" is no value.
         for value in (*named, *self._readings(text)) if text else ():
             if self.fits(value):
                 return value

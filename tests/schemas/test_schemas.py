@@ -116,6 +116,7 @@ def test_a_plain_answer_becomes_a_value(schema, reply, value):
     [
         ({"type": "number"}, "12 or 13"),
         ({"type": "integer"}, "2.5"),
+        ({"type": "string"}, "not mentioned in the receipt."),
         ({"type": "string", "format": "date"}, "05/03/2024"),
         ({"type": "string", "format": "date"}, "March 2024"),
         ({"enum": ["cash", "card"]}, "not cash"),
