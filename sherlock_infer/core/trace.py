@@ -211,7 +211,7 @@ class Trace(BaseModel):
         None, description="Chance that the answer is right, if the profile is calibrated."
     )
     needs_review: bool | None = Field(
-        None, description="The confidence is under the profile's `review_below`, if it has one."
+        None, description="It is disputed or under the profile's `review_below`, if that is set."
     )
     fields: dict[str, FieldResult] | None = Field(
         None, description="For a JSON answer, each value by its JSON pointer."

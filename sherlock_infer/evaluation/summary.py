@@ -174,10 +174,18 @@ def _fields(outcomes: list[Outcome]) -> Summary | None:
     ]
     if not cases:
         return None
+    answered = {
+        without_indices(at)
+        for o in outcomes
+        if o.trace
+        for at, field in (o.trace.fields or {}).items()
+        if field.value != []
+    }
     return {
         "n": len(cases),
         "accuracy": fmean(right for _, right, _ in cases),
         "by_field": _accuracy_by((without_indices(at), right) for at, right, _ in cases),
+        "unlabelled": sorted(answered - {without_indices(at) for at, _, _ in cases}),
         "right_with_region": sum(bool(right and each and each.regions) for _, right, each in cases),
         "acceptance": _acceptance(
             [(each.confidence if each else None, right) for _, right, each in cases]

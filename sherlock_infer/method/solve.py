@@ -69,7 +69,7 @@ async def solve(run: Run, mode: Mode, deadline: float | None) -> Trace:
         stop_reason=reason,
         verified=chosen.passed,
         confidence=chance,
-        needs_review=run.generator.profile.needs_review(chance),
+        needs_review=run.generator.profile.needs_review(chance, happened),
         fields=fields,
         tally=votes if has_voted else None,
         images=[ImageSizes(size=each.size, seen=each.seen) for each in run.question.all_images],

@@ -71,6 +71,8 @@ def _nothing_to_do(latest: Attempt, plan: Plan, question: str) -> StopReason | N
     if plan.samples:
         can_repeat = latest.complete and final_answer(latest.answer, question) is not None
         return None if can_repeat else "nothing_to_compare"
+    if latest.rewrote is not None and "verifier" not in plan.checkers:
+        return "no_objection"  # To reread a repaired JSON answer would disturb its other fields.
     if plan.rereads or "verifier" in plan.checkers or (latest.round > 0 and not latest.complete):
         return None
     if not plan.checkers and not (plan.json_schema is not None and plan.rounds):

@@ -122,10 +122,10 @@ class Profile(BaseModel, frozen=True, extra="forbid"):
     asks_by_field: bool = False
     """Outside `direct`, a JSON answer is put together from one question for each field."""
     review_below: float | None = Field(None, ge=0)
-    """A result with less confidence than this, or with none, is marked for review."""
+    """A result with less confidence than this, with none, or disputed, is marked for review."""
     auto: Policy | None = None
 
-    def needs_review(self, confidence: float | None) -> bool | None:
+    def needs_review(self, confidence: float | None, outcome: str | None) -> bool | None:
         if self.review_below is None:
             return None
-        return confidence is None or confidence < self.review_below
+        return outcome == "disputed" or confidence is None or confidence < self.review_below

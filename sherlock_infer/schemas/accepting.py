@@ -15,6 +15,21 @@ Schema = dict[str, Any]
 MOST_BYTES, MOST_DEPTH, MOST_PARTS = 100_000, 64, 20_000
 _DESCENDING = {"properties", "patternProperties", "additionalProperties", "items", "prefixItems"}
 _NAMING = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
+_NOTES = {"$schema", "$id", "$comment", "title", "description"}
+_RULES = {
+    "type",
+    "$ref",
+    "enum",
+    "const",
+    "anyOf",
+    "oneOf",
+    "allOf",
+    "not",
+    "if",
+    "required",
+    "pattern",
+}
+_RULES |= {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", *_DESCENDING}
 _DATA = {"const", "enum", "default", "examples"}
 
 
@@ -39,6 +54,11 @@ def accept(source: Schema | type[BaseModel]) -> Schema:
         raise ValueError(f"the schema cannot be used: {error}") from None
     if size > MOST_BYTES:
         raise ValueError(f"the schema has {size:,} bytes, and the limit is {MOST_BYTES:,}")
+    if source.keys() - _NOTES and not source.keys() & _RULES:
+        raise ValueError(
+            'this is not a JSON schema, since anything would fit it. Write one like {"type": '
+            '"object", "properties": {"total": {"type": "number"}}, "required": ["total"]}'
+        )
     for count, _ in enumerate(_parts(source, source, {"": 0}, 0, 0)):
         if count > MOST_PARTS:
             raise ValueError(

@@ -1,24 +1,28 @@
 """Splits a schema into fields that can be asked one at a time, and reads their plain answers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from sherlock_infer.answers import is_refusal
 from sherlock_infer.answers.dates import TIME, date_pattern, read_date
-from sherlock_infer.answers.notation import words
+from sherlock_infer.answers.notation import without_markup, words
 from sherlock_infer.answers.quantities import NUMBER, read_quantity
 from sherlock_infer.schemas.accepting import Schema, referred, validator
 from sherlock_infer.schemas.pointers import ABSENT, field_name, pointer_to
 
 MOST_QUESTIONS = 40
-_NOTHING = re.compile(
-    r"(?i)(?:n/?a|none|null|nothing|unknown|unanswerable|missing|absent|"
-    r"not (?:shown|given|provided|visible|available|present|mentioned|specified|listed|stated)\b.*)"
+_NO_VALUE = re.compile(
+    r"(?i)(?:n/?a|none|null|nothing|unknown|unanswerable|missing|absent)\W*$"
+    r"|(?:(?:it|the [\w ]{1,60}?) (?:is|are|was) )?not (?:\w+ly )?(?:shown|given|provided|visible"
+    r"|available|present|mentioned|specified|listed|stated|found|applicable|printed|on th)"
+    r"|there(?: is|'s| are) no\b|no [\w ]{1,40} (?:shown|mentioned|listed|given|visible|found)\b"
 )
+_LOSS = re.compile(r"\(([^()\d]{0,4}\d[\d.,]*)\)|([^()\d-]{0,4}\d[\d.,]*) ?-")
+"""A negative amount, as accounts and tills print it."""
 _SHORT_YEAR = re.compile(r"\b\d\d?[-/. ](?:\d\d?|[A-Za-z]{3})[-/. ]\d\d\b")
 _ACROSS_FIELDS = {"anyOf", "oneOf", "allOf", "if", "enum", "const"}
 
@@ -41,7 +45,7 @@ class FieldQuestion:
 
     @property
     def choices(self) -> list[Any]:
-        listed = [choice for each in self._alternatives for choice in each.get("enum", [])]
+        listed = [c for each in self._alternatives for c in each.get("enum", []) if c is not None]
         return listed + [each["const"] for each in self._alternatives if "const" in each]
 
     @property
@@ -58,12 +62,14 @@ class FieldQuestion:
 
     def value_of(self, reply: str) -> Any:
         """`ABSENT` leaves the field out. Raises `ValueError` if no value in the reply fits."""
-        text = re.sub(r"(?s)^[\s:]*[\"“]?(.*?)\.?[\"”]?\.?\s*$", r"\1", reply)
-        named = [each for each in self.choices if words(str(each)) == words(text)]
-        if not named and self.may_be_missing and (_NOTHING.fullmatch(text) or is_refusal(text)):
-            return None if self.fits(None) else ABSENT
-        if not named and _NOTHING.fullmatch(text) and " " in text:
-            raise ValueError(reply)  # "N/A" may be printed, but "not shown" is no value.
+        text = re.sub(rf"(?i)^\s*the {re.escape(self.name)} (?:is|are|was)\b", "", reply)
+        text = re.sub(r"(?s)^[\s:]*[\"“]?(.*?)\.?[\"”]?\.?\s*$", r"\1", text)
+        named = self._choice_named(text)
+        if not named and says_nothing(text):
+            if self.may_be_missing:
+                return None if self.fits(None) else ABSENT
+            if " " in text:  # "N/A" may be printed, but "not shown" is no value.
+                raise ValueError(reply)
         for value in (*named, *self._readings(text)) if text else ():
             if self.fits(value):
                 return value
@@ -83,27 +89,50 @@ class FieldQuestion:
         parts = [self.schema, *self.schema.get("anyOf", []), *self.schema.get("oneOf", [])]
         return [part for part in parts if isinstance(part, dict)]
 
+    def _choice_named(self, text: str) -> list[Any]:
+        """The one that it spells, as exactly as is needed to tell `A+` from `A-`."""
+        spellings: list[Callable[[str], object]] = [str, str.casefold, words]
+        for spelt in spellings:
+            found = [
+                each for each in self.choices if spelt(str(each)) == spelt(text) and spelt(text)
+            ]
+            if len(found) == 1:
+                return found
+        return []
+
     def _readings(self, text: str) -> Iterator[Any]:
         said = f" {' '.join(words(text))} "
         if "boolean" in self.types and (word := re.match(r" (?:(yes|true)|no|false) ", said)):
             yield bool(word[1])
-        within = [each for each in self.choices if f" {' '.join(words(str(each)))} " in said]
+        within = [
+            c for c in self.choices if words(str(c)) and f" {' '.join(words(str(c)))} " in said
+        ]
         if len(within) == 1 and " not " not in said:
             yield within[0]
-        numbers = list(NUMBER.finditer(text)) if self.types & {"number", "integer"} else []
-        if len(numbers) == 1 and (quantity := read_quantity(numbers[0])):
-            is_whole = quantity.value.denominator == 1
-            yield (
-                int(quantity.value)
-                if is_whole and "number" not in self.types
-                else float(quantity.value)
-            )
+        if "number" in self.types or ("integer" in self.types and "string" not in self.types):
+            yield from _amount_in(text, whole="number" not in self.types)
+            return  # A Decimal's schema allows text too, but only for its digits.
+        if "integer" in self.types and re.fullmatch(r"[1-9]\d{0,17}", text):
+            yield int(text)
         is_a_day = self.name.split()[-1:] == ["date"] or self.name.startswith("date of")
         if is_a_day and (time := TIME.search(text)) and time.start():  # Its time is not asked for.
             text = text[: time.start()].rstrip(" ,").removesuffix(" at")
         yield text
         if self._is_date and len(days := _days_in(text)) == 1:
             yield days[0]
+
+
+def says_nothing(value: str) -> bool:
+    """Whether it stands for no value at all, like "not shown"."""
+    return bool(_NO_VALUE.match(value.strip())) or is_refusal(value)
+
+
+def _amount_in(text: str, *, whole: bool) -> Iterator[float]:
+    text = without_markup(text)
+    numbers = list(NUMBER.finditer(text))
+    if len(numbers) == 1 and (quantity := read_quantity(numbers[0])):
+        value = -abs(quantity.value) if _LOSS.fullmatch(text) else quantity.value
+        yield int(value) if whole and value.denominator == 1 else float(value)
 
 
 def _days_in(text: str) -> list[str]:
@@ -120,7 +149,8 @@ def field_questions(schema: Schema) -> list[FieldQuestion]:
     with suppress(RecursionError):
         found = list(islice(_questions(_inlined(schema, schema, ()), "", True), MOST_QUESTIONS + 1))
         if len(found) <= MOST_QUESTIONS and all(each.name for each in found):
-            return found
+            dialect = {key: schema[key] for key in schema.keys() & {"$schema"}}
+            return [replace(each, schema=dialect | each.schema) for each in found]
     return []
 
 
@@ -151,7 +181,11 @@ def _inlined(part: Any, root: Schema, entered: tuple[str, ...]) -> Any:
         return part
     target = referred(part, root)
     dropped = ("$defs", "definitions") if part is root else () if target is ABSENT else ("$ref",)
-    own = {key: _inlined(item, root, entered) for key, item in part.items() if key not in dropped}
+    own = {
+        key: _inlined(item, root, entered)
+        for key, item in part.items()
+        if key not in (*dropped, "$id")
+    }
     if target is ABSENT:
         return own
     if part["$ref"] in entered:

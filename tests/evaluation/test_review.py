@@ -56,7 +56,7 @@ async def test_too_little_data_is_said_and_accepts_nothing(tmp_path):
     said = CliRunner().invoke(cli, ["calibrate", str(tmp_path), "--max-error", "0.05"]).output
     assert "too little data" in said
     assert "104 accepted" in said
-    assert load_profile(tmp_path / "calibrated.toml").needs_review(0.999)
+    assert load_profile(tmp_path / "calibrated.toml").needs_review(0.999, "supported")
     with pytest.raises(InputError, match=r"such as 0\.05"):
         calibrate(run, max_error=5)
     fields = summarize(run)["modes"]["auto"]["fields"]
@@ -99,5 +99,7 @@ def test_an_item_too_many_is_wrong():
 
 
 def test_labels_may_be_columns():
-    row = Row("1", "?", extra={"grand total": "9.50", "note": "x"})
-    assert with_labels(row, {"properties": {"grandTotal": {}}}).answer == '{"grandTotal": "9.50"}'
+    row = Row("1", "?", extra={"grandtotal": "9.50", "vendor/name": "Acme", "note": "x"})
+    vendor = {"anyOf": [{"properties": {"name": {}}}, {"type": "null"}]}
+    labelled = with_labels(row, {"properties": {"grandTotal": {}, "vendor": vendor}})
+    assert json.loads(labelled.answer) == {"grandTotal": "9.50", "vendor": {"name": "Acme"}}

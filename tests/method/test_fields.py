@@ -265,3 +265,25 @@ async def test_an_ambiguous_date_is_put_to_the_model_as_its_two_readings():
     )
     assert engine.calls[1][1].json_schema == {"enum": ["2024-03-05", "2024-05-03"]}
     assert trace.fields["/issued"].outcome == "supported"
+
+
+@pytest.mark.parametrize("trained", [False, True])
+async def test_the_repair_of_a_draft_ends_there(trained):
+    profile = {"trained_to_correct": trained}
+    trace, engine = await extract(receipt("Hammer"), draft=receipt(total=16.25), profile=profile)
+    assert (trace.answer, len(engine.calls)) == (receipt(), 1)
+
+
+@pytest.mark.parametrize(
+    ("value", "line", "outcome"),
+    [
+        (-5, "Discount (5.00)", "supported"),
+        (-5, "Discount 5.00-", "supported"),
+        (3, "Date: 05/03/2024", "unchecked"),
+        ("12 rue de la paix", "Qty 12", "unchecked"),
+    ],
+)
+async def test_what_supports_a_value(value, line, outcome):
+    sherlock = reading(scripted(ScriptedEngine(json.dumps({"discount": value}))), line)
+    trace = await sherlock.ask(plain_picture(), "Read it.", json_schema={"type": "object"})
+    assert trace.fields["/discount"].outcome == outcome

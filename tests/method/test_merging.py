@@ -214,3 +214,31 @@ def test_a_parts_schema_keeps_items_whole_and_survives_recursion():
     assert fits({"bill": json.loads(NOTHING), "parent": None})
     assert not fits({"bill": {}, "parent": None})
     assert not fits({"bill": json.loads(bill(None, None, Rope=None)), "parent": None})
+
+
+async def test_rows_stay_although_most_of_their_values_need_not_be_printed():
+    rows = [{"kind": "Rent", "amount": 900.5}, {"kind": "Food", "who": "Self", "amount": 4.5}]
+    replies = [json.dumps({"rows": [row]}) for row in rows]
+    statement = pdf("Rent\t900.50", "Cafe\t4.50")
+    trace = await reading(*replies).ask(statement, "Read it.", json_schema={"type": "object"})
+    assert json.loads(trace.answer) == {"rows": rows}
+
+
+async def test_a_misreading_of_the_right_page_beats_an_invention_on_another():
+    sherlock = reading('{"total": 118.9}', '{"total": 999}')
+    trace = await sherlock.ask(
+        pdf("Total\t118.40", "Terms"), "Read it.", json_schema={"type": "object"}
+    )
+    assert (trace.fields["/total"].value, trace.outcome) == (118.9, "disputed")
+
+
+async def test_nulls_on_every_page_become_what_the_schema_wants():
+    class Order(BaseModel):
+        discounts: list[Item]
+        gift: Item | None
+
+    nulls = '{"discounts": null, "gift": {"name": null, "price": null}}'
+    trace = await reading(nulls, nulls, "This page is blank.").ask(
+        INVOICE, "Read it.", json_schema=Order
+    )
+    assert json.loads(trace.answer) == {"discounts": [], "gift": None}

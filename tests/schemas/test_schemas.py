@@ -70,6 +70,7 @@ DOUBLING = {
         ({"items": {"$ref": "other.json"}}, "Nothing is ever fetched"),
         ({"properties": {"enum": {"$ref": "#/nowhere"}}}, "not a pointer into"),
         ({"type": "text"}, "not a JSON schema"),
+        ({"company": "string"}, "anything would fit"),
         ({"pattern": "("}, "not a JSON schema"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -82,6 +83,13 @@ def test_a_schema_is_refused_with_the_reason(schema, cause):
 def test_a_recursive_schema_is_accepted_and_asked_whole():
     tree = {"properties": {"name": {"type": "string"}, "parts": {"items": {"$ref": "#"}}}}
     assert field_questions(accept(tree)) == []
+
+
+def test_a_field_is_read_in_its_schemas_own_dialect():
+    total = {"$id": "#/properties/total", "type": "number", "minimum": 0, "exclusiveMinimum": True}
+    schema = {"$schema": "http://json-schema.org/draft-04/schema#", "properties": {"total": total}}
+    (field,) = field_questions(accept(schema))
+    assert (field.fits(1), field.fits(0)) == (True, False)
 
 
 def test_a_finding_names_the_value_inside_an_optional_object():
@@ -101,6 +109,15 @@ def test_a_finding_names_the_value_inside_an_optional_object():
         ({"type": "string"}, "17-06-2018 14:07:29.", "17-06-2018"),
         ({"type": "string", "format": "date"}, "5 March 2024.", "2024-03-05"),
         ({"type": "string", "format": "date"}, "19/05/16", "2016-05-19"),
+        ({"enum": ["$", "€"]}, "€", "€"),
+        ({"enum": ["A+", "A-"]}, "a-.", "A-"),
+        ({"type": "number"}, "(5.00)", -5),
+        ({"type": "number"}, "RM 5.00-", -5),
+        ({"type": "number"}, "\u22125.00", -5),
+        ({"type": ["integer", "string"]}, "INV-1042", "INV-1042"),
+        ({"type": ["number", "null"]}, "not printed, but the total is 16.75", None),
+        ({"type": ["string", "null"]}, "The date is not found.", None),
+        ({"type": "string"}, "The date is Monday.", "Monday"),
         ({"type": "boolean"}, "No, it is not.", False),
         ({"enum": ["cash", "credit_card"]}, "Credit card.", "credit_card"),
         ({"enum": ["none", "some", None]}, "None.", "none"),
@@ -116,6 +133,7 @@ def test_a_plain_answer_becomes_a_value(schema, reply, value):
     [
         ({"type": "number"}, "12 or 13"),
         ({"type": "integer"}, "2.5"),
+        ({"type": ["number", "string"]}, "16.75, with 1.20 tax"),
         ({"type": "string"}, "not mentioned in the receipt."),
         ({"type": "string", "format": "date"}, "05/03/2024"),
         ({"type": "string", "format": "date"}, "March 2024"),

@@ -139,7 +139,11 @@ def _of_field(pointer: str, value: Any, question: str) -> list[Claim]:
     if is_count or type(value) not in (str, int, float):
         return []
     is_aside = bool(cues.WORKED_OUT.search(question))
-    return [
-        replace(claim, field=pointer, is_aside=claim.is_aside or is_aside)
-        for claim in _of_short_answer(text, name, text)
-    ]
+    found = _of_short_answer(text, name, text)
+    if (
+        found
+        and all(each.kind == "number" for each in found)
+        and len(re.findall(r"[^\W\d]{2,}", text)) > 1
+    ):
+        found.append(Claim(text, "name", is_aside=True))  # A house number is not the address.
+    return [replace(each, field=pointer, is_aside=each.is_aside or is_aside) for each in found]

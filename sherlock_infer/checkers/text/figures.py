@@ -21,6 +21,8 @@ NUMBER = re.compile(
     r"(?P<digits>(?:\d{1,3}(?:[ ']\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|\.\d+))"
     rf"(?: ?(?P<unit>%|(?:{'|'.join(_SCALES)}|[mk]?g|m?l|[mck]?m)\b))?"
 )
+_LOSS = re.compile(r"\([^()\d]{0,4}(\d[\d.,]*)\)|(\d[\d,]*[.,]\d\d) ?-(?! ?\w)")
+"""A negative amount, as accounts and tills print it."""
 
 
 def has_number(text: str, claim: str) -> bool:
@@ -29,6 +31,7 @@ def has_number(text: str, claim: str) -> bool:
     text = re.sub(r"(?<=\d)([.,]) (?=\d\d\b)", r"\1", re.sub(r"(?<=[^\W\d])\.", " ", text))
     # Two columns may look like one number with a space in it.
     found = [*NUMBER.finditer(text), *NUMBER.finditer(re.sub(r"(?<=\d) (?=\d)", "; ", text))]
+    found += NUMBER.finditer(" ; ".join(f"-{''.join(each)}" for each in _LOSS.findall(text)))
     return wanted is not None and any(_is_same_number(wanted, each) for each in found)
 
 

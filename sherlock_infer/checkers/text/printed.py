@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from rapidfuzz import fuzz
 
 from sherlock_infer.checkers.text.claims import Claim
-from sherlock_infer.checkers.text.figures import has_date, has_number, has_time
+from sherlock_infer.checkers.text.cues import is_small
+from sherlock_infer.checkers.text.figures import DATE, TIME, has_date, has_number, has_time
 from sherlock_infer.core.trace import Region
 
 _LOOK_ALIKES = str.maketrans("oil", "011")
@@ -53,6 +54,11 @@ class PrintedText:
         """Where the claim is printed, or else the text that is most like it."""
         has = {"number": has_number, "date": has_date, "time": has_time}.get(claim.kind)
         exact = [line for line in self.lines if has and has(line.text, claim.text)]
+        if claim.field and claim.kind == "number" and is_small(claim.text.removesuffix(".0")):
+            # It is no evidence for a small amount that some date or time has those digits.
+            exact = [
+                e for e in exact if has_number(TIME.sub(";", DATE.sub(";", e.text)), claim.text)
+            ]
         wanted = _key(claim.text)
         if claim.kind != "number" or (claim.text.isdecimal() and len(claim.text) > 6):
             exact = exact or self._spelling(wanted)

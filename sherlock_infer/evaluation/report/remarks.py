@@ -49,6 +49,9 @@ def cautions(summary: Summary) -> list[str]:
         lines.append(f"Failed, and tried again on a rerun: {counts}. The first error: {error}")
     if counts := _counts(summary, "cut_short"):
         lines.append(f"A correction or a check failed, and is tried again on a rerun: {counts}.")
+    by_field = [arm["fields"] for arm in summary["modes"].values() if arm.get("fields")]
+    if unlabelled := sorted({at for fields in by_field for at in fields["unlabelled"]}):
+        lines.append(f"These fields have no labels, and are not scored: {', '.join(unlabelled)}.")
     if counts := _counts(summary, "unread"):
         lines.append(f"No answer could be read, counted as wrong: {counts}. {advice}")
     if counts := _counts(summary, "ungraded"):

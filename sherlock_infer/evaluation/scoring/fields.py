@@ -3,16 +3,26 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from sherlock_infer.answers import is_right
 from sherlock_infer.answers.dates import TIME
 from sherlock_infer.answers.notation import words
 from sherlock_infer.datasets.rows import Row
-from sherlock_infer.schemas.accepting import Schema
-from sherlock_infer.schemas.pointers import ABSENT, children, field_name, leaves, pointer_to
+from sherlock_infer.schemas.accepting import Schema, referred
+from sherlock_infer.schemas.pointers import (
+    ABSENT,
+    children,
+    field_name,
+    leaves,
+    pointer_to,
+    with_value,
+)
 from sherlock_infer.schemas.questions import field_questions
-from sherlock_infer.schemas.reading import json_within, parsed, written
+from sherlock_infer.schemas.reading import MOST_FIELDS, json_within, parsed, written
+
+_DEEPEST_COLUMN = 4
 
 
 def with_labels(row: Row, schema: Schema | None) -> Row:
@@ -23,14 +33,24 @@ def with_labels(row: Row, schema: Schema | None) -> Row:
     if row.answer or not schema:
         return row
     columns = row.extra | ({"category": row.category} if row.category else {})
-    cells = {field_name(f"/{name}"): cell for name, cell in columns.items()}
     optional = {each.pointer for each in field_questions(schema) if each.may_be_missing}
-    labels = {}
-    for name in schema.get("properties", ()):
-        cell = cells.get(field_name(f"/{name}"))
-        if cell or (cell == "" and pointer_to([name]) in optional):
-            labels[name] = parsed(cell) if isinstance(parsed(cell), dict | list) else cell or None
+    pointers = {"".join(words(at)): at for at in islice(_named(schema, schema, ""), MOST_FIELDS)}
+    labels: dict[str, Any] = {}
+    for name, cell in columns.items():
+        if (at := pointers.get("".join(words(name)))) and (cell or at in optional):
+            value = parsed(cell) if isinstance(parsed(cell), dict | list) else cell or None
+            labels = with_value(labels, at, value)
     return replace(row, answer=written(labels)) if any(labels.values()) else row
+
+
+def _named(part: Any, root: Schema, pointer: str) -> Iterator[str]:
+    """The pointers of an object's properties, and of those of the objects in it."""
+    if isinstance(part, dict) and pointer.count("/") < _DEEPEST_COLUMN:
+        for other in (referred(part, root), *part.get("anyOf", ()), *part.get("allOf", ())):
+            yield from _named(other, root, pointer)
+        for name, inner in part.get("properties", {}).items():
+            yield pointer + pointer_to([name])
+            yield from _named(inner, root, pointer + pointer_to([name]))
 
 
 def field_scores(response: str, gold: str) -> dict[str, bool]:

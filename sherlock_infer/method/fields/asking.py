@@ -115,7 +115,7 @@ class FieldWriter:
         plain = [(each.name, value_at(whole, each.pointer)) for each in self.every_field]
 
         def is_echo(item: Any) -> bool:
-            values = list(children(item).values())
+            values = [each for each in children(item).values() if each and each is not True]
             labels = [" ".join(words(each)) for each in values if isinstance(each, str)]
             return any(
                 value in values and any(f"{label} ".startswith(f"{name} ") for label in labels)

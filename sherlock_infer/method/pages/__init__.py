@@ -48,7 +48,7 @@ async def solve_pages(run: Run, mode: Mode, deadline: float | None, at_once: int
             "attempts": run.attempts,
             "second_opinion": opinion,
             "images": image_sizes(run.question.all_images),
-            "needs_review": run.generator.profile.needs_review(trace.confidence),
+            "needs_review": run.generator.profile.needs_review(trace.confidence, trace.outcome),
             "stop_reason": next((x for x in _FAULTS if x in reader.reasons), trace.stop_reason),
             "usage": sum((s.usage for each in calls for s in (each, each.review) if s), Usage()),
             "seconds": time.perf_counter() - reader.started,

@@ -20,7 +20,8 @@ from sherlock_infer.method.pages.merging import Merge, Source, is_same
 from sherlock_infer.method.pages.reading import Reader, Reading
 from sherlock_infer.method.pages.standing import text_of
 from sherlock_infer.method.solve import mismatch
-from sherlock_infer.schemas.pointers import ABSENT, is_within, value_at, with_value
+from sherlock_infer.schemas.accepting import Schema
+from sherlock_infer.schemas.pointers import ABSENT, is_within, leaves, overlap, value_at, with_value
 from sherlock_infer.schemas.reading import fields_in, parsed, written
 
 _MOST_SWAPS, _MOST_REVISED = 32, 8
@@ -97,14 +98,8 @@ class _Assembly:
 
         def fitted() -> Merge:
             merge = Merge(sources, draft, picks or {})
-            schema = run.plan.json_schema
-            for finding in schema_findings(written(merge.value), {**schema}) if schema else ():
-                # The whole may want a key left out where a part gave null, or the reverse.
-                value = value_at(merge.value, pointer := finding.field or "")
-                if value is None or value is ABSENT:
-                    merge.value = with_value(
-                        merge.value, pointer, ABSENT if value is None else None
-                    )
+            if schema := run.plan.json_schema:
+                merge.value = with_fitting_blanks(merge.value, {**schema})
             return merge
 
         return await asyncio.to_thread(fitted)
@@ -162,6 +157,28 @@ class _RulesOfTheWhole:
         return Report(findings or [Finding(checker="document", verdict="yes")])
 
 
+def with_fitting_blanks(value: Any, schema: Schema) -> Any:
+    """A part says "nothing here" with nulls. The whole may want no key, a list, or one null."""
+    for finding in schema_findings(written(value), schema):
+        pointer = finding.field or ""
+        for at in (pointer, pointer.rpartition("/")[0]):
+            if not at or any(leaf not in (None, ABSENT) for _, leaf in leaves(value_at(value, at))):
+                break
+            blanks: tuple[Any, ...] = (None, ABSENT, [])
+            fitting = [
+                other
+                for other in (with_value(value, at, blank) for blank in blanks)
+                if not any(
+                    overlap(each.field or "/", at)
+                    for each in schema_findings(written(other), schema)
+                )
+            ]
+            if fitting:
+                value = fitting[0]
+                break
+    return value
+
+
 def _doubt(source: Source, merge: Merge, rejected: Attempt) -> tuple[Any, ...]:
     """First a part that gave or should give a faulted value, then one with unprinted values."""
     faulted = [each.field for each in rejected.findings if each.verdict == "no" and each.field]
@@ -188,6 +205,7 @@ def _result(
     is_changed, is_disputed = not is_same(earlier, value), result.outcome == "disputed"
     if is_changed or before.kind == "draft":
         result.first_value = None if earlier is ABSENT else earlier
+        is_disputed |= is_changed and before.kind == "draft" and result.outcome == "unchecked"
         result.outcome = "corrected" if is_changed else "supported"
     objections = [each.field or "" for each in chosen.findings if each.verdict == "no"]
     if pointer in merge.disputed or any(is_within(pointer, at) for at in objections):

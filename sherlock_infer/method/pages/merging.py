@@ -10,7 +10,7 @@ from sherlock_infer.answers import same_answer
 from sherlock_infer.checkers.text.printed import PrintedText
 from sherlock_infer.core.trace import FieldResult, Finding
 from sherlock_infer.method.pages.reading import Reading
-from sherlock_infer.method.pages.standing import Standing, denies, standing, text_findings
+from sherlock_infer.method.pages.standing import Standing, standing, text_findings
 from sherlock_infer.schemas.pointers import (
     ABSENT,
     children,
@@ -19,6 +19,7 @@ from sherlock_infer.schemas.pointers import (
     pointer_to,
     value_at,
 )
+from sherlock_infer.schemas.questions import says_nothing
 from sherlock_infer.schemas.reading import written
 
 _SUM_ROW = re.compile(r'"(?:(?:sub|grand|page)\W?total|total|\w+ forward)\W*"[,}\]]', re.IGNORECASE)
@@ -166,12 +167,11 @@ def _place(pointer: str, source: Source) -> tuple[Any, ...]:
 
 
 def _is_nothing(value: Any) -> bool:
-    is_denial = isinstance(value, str) and (not value.strip() or denies(value))
+    is_denial = isinstance(value, str) and (not value.strip() or says_nothing(value))
     return is_denial or value in (None, ABSENT, [], {})
 
 
 def _holds_the_list(source: Source, pointer: str) -> bool | None:
-    """Whether its pages print half of its values, or one item whole. None if nothing can tell."""
-    if (share := source.printed_share(pointer)) is None:
-        return None
-    return share >= 0.5 or any(source.printed_share(at) == 1 for at, *_ in source.items(pointer))
+    """Whether its pages print any of its values. None if nothing can tell."""
+    share = source.printed_share(pointer)
+    return None if share is None else share > 0

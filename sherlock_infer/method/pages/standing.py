@@ -17,7 +17,7 @@ from sherlock_infer.method.pages.parts import Part
 from sherlock_infer.method.run import Run
 
 _NOT_HERE = re.compile(
-    r"^\W*(?:n/?a|none|null|unknown)\W*$|\bthere(?: is|'s| are) no\b"
+    r"^\W*(?:n/?a|none|null|unknown)\W*$|\bthere(?: is|'s| are) no\b|\bpage is (?:blank|empty)"
     r"|(?:\bnot|n't) (?:\w+ly )?(?:shown?|mention|state|specif|list|provide|visible|given|present"
     r"|found|find|include|contain|appear|available|printed|see|on th)"
     r"|\bno (?:\w+ ){1,3}(?:is |are )?(?:shown|mentioned|listed|given|visible|found|appears)",
@@ -32,8 +32,8 @@ class Standing(NamedTuple):
 
     is_allowed: bool
     """Neither the verifier nor a user's checker says no."""
-    printed: int
-    """1 if it is printed, -1 if it should be and is not."""
+    printed: bool
+    """A near miss is no worse than a value with nothing like it on its page."""
     passed: bool
     labels: int
     """Words of the question that stand beside or above it."""
@@ -81,7 +81,7 @@ def standing(
         return sum(cues.labels(printed, word) for word in wanted)
 
     labels = max((matches(_around(region, text)) for region in regions), default=0)
-    printed = -1 if "no" in said else int("yes" in said)
+    printed = "yes" in said and "no" not in said
     return Standing(is_allowed, printed, passed, labels, matches(text.lines))
 
 
