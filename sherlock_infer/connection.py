@@ -19,7 +19,7 @@ from sherlock_infer.checkers.text import TextChecker
 from sherlock_infer.checkers.text.ocr import TextReader
 from sherlock_infer.core.limits import Limits
 from sherlock_infer.core.validation import explained
-from sherlock_infer.engines import CACHE_MB, Engine
+from sherlock_infer.engines import Engine
 from sherlock_infer.engines.launch import (
     Placement,
     UnsupportedArchitecture,
@@ -69,7 +69,9 @@ class EngineOptions(Limits, extra="forbid"):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = Field(
         "auto", description="auto is the model's own, or float32 on a CPU without bfloat16."
     )
-    cache_mb: int = Field(CACHE_MB, ge=0, description="Embedded engine: memory for encoded images.")
+    cache_mb: int | None = Field(
+        None, ge=0, description="Embedded engine: memory for encoded images (256 or 512)."
+    )
     allow_media_host: list[str] = Field(
         [], description="A private host that image URLs may name. Repeat it for more."
     )
@@ -234,7 +236,6 @@ def _open_embedded(name: str, profile: Profile | None, options: EngineOptions) -
             f"Running a model here needs {error.name}, which is not installed. "
             "Install it, or name a server with --backend."
         ) from error
-    cache_bytes = options.cache_mb << 20
     return open_embedded(
-        name, profile, device=options.device, dtype=options.dtype, cache_bytes=cache_bytes
+        name, profile, device=options.device, dtype=options.dtype, cache_mb=options.cache_mb
     )

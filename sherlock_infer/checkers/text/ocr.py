@@ -11,6 +11,7 @@ from typing import Any
 from cachetools import TTLCache, cached
 from PIL import Image
 
+from sherlock_infer.core.memory import release_freed_memory
 from sherlock_infer.core.trace import Region
 from sherlock_infer.errors import SetupError, SherlockError
 from sherlock_infer.media.picture import MIN_EDGE, Picture
@@ -93,6 +94,7 @@ class TextReader:
         result, scale = ocr(pixels, use_cls=False), max(1, edge / max(pixels.size))
         if 0 < _sureness(result) < _UPRIGHT_SURENESS:
             result = max(result, ocr(pixels, use_cls=True), key=_sureness)
+        release_freed_memory()
         texts = getattr(result, "txts", None) or ()
         corners = [(box * scale).clip(0, (width, height)) for box in result.boxes] if texts else []
         return tuple(

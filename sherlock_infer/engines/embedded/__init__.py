@@ -17,7 +17,7 @@ def open_embedded(
     *,
     device: str = "auto",
     dtype: str = "auto",
-    cache_bytes: int = CACHE_MB << 20,
+    cache_mb: int | None = None,
 ) -> EmbeddedEngine:
     """Download a model if need be, and load it. This blocks."""
     folder = download(name)
@@ -27,4 +27,6 @@ def open_embedded(
     with ThreadPoolExecutor(1) as loader:
         model = loader.submit(load_model, folder, device, dtype).result()
         loader.submit(tune, model, dtype).result()
-    return EmbeddedEngine(name, model, processor, source=folder, cache_bytes=cache_bytes)
+    if cache_mb is None:  # In 16 bits, half the memory holds as many images.
+        cache_mb = CACHE_MB * model.dtype.itemsize // 4 if model.device.type == "cpu" else CACHE_MB
+    return EmbeddedEngine(name, model, processor, source=folder, cache_bytes=cache_mb << 20)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from cachetools import TTLCache
 
+from sherlock_infer.core.memory import release_freed_memory
 from sherlock_infer.engines.embedded.context import Context, images_end
 
 _KEEP_SECONDS = 900
@@ -43,6 +44,8 @@ class PrefixCache:
         else:
             context = Context.through_images(self._model, inputs, known)
             self._keep(key, tokens[:known], context)
+            if known:
+                release_freed_memory()
         logits = context.read([tokens[known:]], logits_to_keep=1)
         if context.can_forget:  # Then the next correction also skips the template and question.
             self._keep(key, tokens, context)

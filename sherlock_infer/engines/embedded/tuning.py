@@ -1,13 +1,12 @@
 """Makes a loaded model fast on this processor. It can no longer be trained or saved."""
 
-import ctypes
 import os
-import platform
 from typing import Any
 
 import torch
 from torch import nn
 
+from sherlock_infer.core.memory import release_freed_memory
 from sherlock_infer.engines.embedded.llama import FusedLlamaLayer
 from sherlock_infer.engines.embedded.packing import has_onednn, packed
 from sherlock_infer.engines.embedded.vision import tune_vision
@@ -29,9 +28,7 @@ def tune(model: Any, dtype: str = "auto") -> None:
         _replace_layers(model, torch.float32)
         model.float()
     tune_vision(model)
-    if platform.libc_ver()[0] == "glibc":
-        # It would keep the replaced weights' memory for the loading threads, which have ended.
-        ctypes.CDLL(None).malloc_trim(0)
+    release_freed_memory()
 
 
 def computes_bfloat16() -> bool:
