@@ -117,6 +117,8 @@ def _policy(profile: Profile, available: Collection[str], has_draft: bool) -> Po
     policy, has_verifier = profile.auto, "verifier" in available
     if policy is None or (policy.then == "verify" and not has_verifier):
         policy = Policy(then="correct" if profile.trained_to_correct else "direct")
+        if profile.trained_to_correct and not (has_verifier or has_draft):
+            policy = Policy(then="correct", early_stop="answer")  # Nothing new would reach it.
     if has_draft:  # A draft is sent to be checked, by everything that can.
         rereads = policy if policy.then in ("correct", "verify") else Policy(then="correct")
         return rereads.model_copy(update={"skip": (), "sure_at": 1.0})

@@ -75,6 +75,14 @@ async def test_uncalibrated_auto_is_the_safest_mode(is_trained, has_verifier, an
     assert trace.confidence is None
 
 
+async def test_trained_auto_stops_once_the_answer_has_held_unless_a_verifier_objects():
+    replies = ("7", "So the answer is 8.", "The answer is 8.", "Thus the answer is 8.")
+    for verifier, calls in ((None, 3), (ScriptedEngine(verdict("No")), 4)):
+        engine = ScriptedEngine(*replies)
+        await scripted(engine, verifier, trained_to_correct=True).ask(None, "How many?")
+        assert len(engine.calls) == calls
+
+
 async def test_auto_votes_with_its_greedy_answer_among_the_samples():
     engine = ScriptedEngine(sure("7", 0.2), "8")
     policy = Policy(sure_at=0.5, then="vote", temperature=0, samples=3)
