@@ -36,10 +36,13 @@ def base_profile(settings: Settings) -> Profile:
 
 
 def untrained(profile: Profile, settings: Settings) -> Profile:
-    """The base's own prompts and habits, with the run's image size and token limit."""
+    """The base's own prompts and habits, with the run's image size."""
     own = find_profile(settings.base.model)
     kept = ("sections", "trained_to_correct", "templates", "guess")
-    return profile.model_copy(update={name: getattr(own, name) for name in kept})
+    changes = {name: getattr(own, name) for name in kept}
+    if not settings.base.tiny:  # A base that reasons at length must not lose by being cut off.
+        changes["max_tokens"] = max(own.max_tokens, profile.max_tokens)
+    return profile.model_copy(update=changes)
 
 
 def prepare_base(settings: Settings, profile: Profile, folder: Path) -> Path:

@@ -8,8 +8,10 @@ import pytest
 
 from sherlock_infer.engines.launch import Placement
 from sherlock_infer.errors import InputError, SetupError
+from sherlock_infer.profiles import find_profile
 from training import preflight
 from training.__main__ import main
+from training.base import base_profile, untrained
 from training.ledger import reconcile
 from training.presets import PRESETS, load_settings
 
@@ -155,3 +157,11 @@ def test_a_run_keeps_the_sizes_that_it_has_when_none_are_set(tmp_path):
         (data / f"{split}.jsonl").touch()
     reconcile(load_settings("smoke", ["data.source=a/b"]), tmp_path, rebuild=False)
     assert (data / "iter2.jsonl").exists()
+
+
+def test_the_base_is_evaluated_with_its_own_prompts_and_token_limit():
+    settings = load_settings("smolvlm")
+    trained, own = base_profile(settings), find_profile(settings.base.model)
+    base = untrained(trained, settings)
+    assert base.max_tokens == own.max_tokens > trained.max_tokens and not base.sections
+    assert base.templates == own.templates and base.processor == trained.processor

@@ -45,7 +45,7 @@ def report_page(results: Results, settings: Settings) -> str:
         "# Training report",
         f"{method(settings.report.rounds)} [report.html](report.html) plots the stages side by "
         "side. `base` is the model that the run started from, with its own prompts and at the "
-        "run's image size and token limit."
+        "run's image size."
         + (" `plain` is fine-tuned on the short answers alone." * ("plain" in results.rivals)),
         "## Each stage on its own drafts",
         results_table(results.measures),
