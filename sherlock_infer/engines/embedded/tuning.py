@@ -55,3 +55,5 @@ def _replace_layers(parent: nn.Module, precision: torch.dtype) -> None:
         if type(child).__name__ == "LlamaDecoderLayer":
             setattr(parent, name, child := FusedLlamaLayer(child))
         _replace_layers(child, precision)
+        if isinstance(child, nn.ModuleList):
+            release_freed_memory()
