@@ -23,13 +23,18 @@ def main(argv: list[str]) -> None:
     parser.add_argument("data", type=Path, help="held-out questions, in a format of `eval`")
     parser.add_argument("checkpoint", type=Path, help="a folder that the recipe saved")
     parser.add_argument("--backend", help="base URL of a vLLM that serves it; else it is embedded")
+    parser.add_argument("--dtype", default="auto", help="of the embedded engine")
     parser.add_argument("--questions", type=int, default=16)
     parser.add_argument("--clients", type=int, nargs="+", default=[1, 8])
     asyncio.run(_compare(parser.parse_args(argv)))
 
 
 async def _compare(args: argparse.Namespace) -> None:
-    engine = {"backend": args.backend} if args.backend else {"model": args.checkpoint}
+    engine = (
+        {"backend": args.backend}
+        if args.backend
+        else {"model": args.checkpoint, "dtype": args.dtype}
+    )
     async with (
         connect(**engine, profile=args.checkpoint / "sherlock_profile.toml") as sherlock,
         aiohttp.ClientSession(timeout=aiohttp.ClientTimeout()) as http,
