@@ -68,11 +68,9 @@ def tally(attempts: Sequence[Attempt], plan: Plan, question: str) -> list[list[A
 
 
 def _wave(cast: Sequence[Attempt], started: int, plan: Plan) -> int:
-    """Two, then a majority, then the rest. Long replies are too slow to wait for in turn."""
-    if plan.trained or len(cast) < started or not all(map(_is_bare, cast)):
-        return plan.samples - started
-    ends = (2, plan.samples // 2 + 1, plan.samples)
-    return min(end for end in ends if end > started) - started
+    """Two short samples may decide it. A third wave would cost more time than it saves tokens."""
+    may_suffice = not plan.trained and plan.json_schema is None and all(map(_is_bare, cast))
+    return (min(2, plan.samples) if started < 2 and may_suffice else plan.samples) - started
 
 
 def _is_decided(cast: Sequence[Attempt], plan: Plan, question: str) -> bool:

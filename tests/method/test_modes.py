@@ -172,10 +172,10 @@ async def test_vote_cancels_samples_that_cannot_matter():
     ("chances", "replies", "calls", "winner"),
     [
         ({"7": 0.6}, "77", 2, "7"),
-        ({"7": 0.3, "8": 0.6}, "778887", 5, "8"),  # The first two are no proof.
-        ({"7": 0.55, "8": 0.3}, "787788", 5, "7"),
+        ({"7": 0.3, "8": 0.6}, "778", 8, "8"),  # The first two are no proof.
+        ({"7": 0.55, "8": 0.3}, "787", 8, "7"),
         ({"7": 0.2, "8": 0.2}, "78787877", 8, "7"),
-        ({}, "77777", 5, "7"),
+        ({}, "77777", 8, "7"),
     ],
 )
 async def test_vote_starts_no_wave_once_it_is_decided(chances, replies, calls, winner):
