@@ -71,6 +71,7 @@ services:
       --speculative-config '{"method": "ngram", "num_speculative_tokens": 16,
       "prompt_lookup_min": 3, "prompt_lookup_max": 16,
       "num_speculative_tokens_per_batch_size": [[1, 4, 16], [5, 16, 8], [17, 32, 3], [33, 256, 0]]}'
+      --structured-outputs-config '{"backend": "guidance", "disable_any_whitespace": true}'
       --encoder-cache-size 32768
       --max-model-len auto
       --limit-mm-per-prompt '{"video": 0}'

@@ -131,6 +131,6 @@ def test_ask_and_batch_run_the_text_checker_and_a_users_own(tmp_path):
             )
             for work in (["ask", "label.jpg", QUESTION], ["batch", "in.csv", "out.jsonl"])
         )
-    for words in ('text objects: "48218" is not printed', "five_digits agrees", "Corrected:"):
-        assert words in shown
+    assert 'text checker objects: "48218" is not printed' in shown
+    assert "five_digits checker passed" in shown and 'Corrected from "48218"' in shown
     assert json.loads((tmp_path / "out.jsonl").read_text())["outcome"] == "corrected"

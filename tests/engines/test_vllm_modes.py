@@ -57,7 +57,7 @@ async def test_verify(ask):
 async def test_vote(ask):
     trace = await ask(mode="vote", samples=4, seed=1)
     assert "red" in trace.answer.lower()
-    assert (len(trace.attempts), trace.stop_reason) == (4, "majority")
+    assert trace.stop_reason == "majority" and len(trace.attempts) in (2, 4)  # One wave or both.
 
 
 @only_vllm

@@ -23,8 +23,12 @@ _SPECULATION = {
     "num_speculative_tokens_per_batch_size": [[1, 4, 16], [5, 16, 8], [17, 32, 3], [33, 256, 0]],
 }
 SPECULATION_FLAGS = ("--speculative-config", json.dumps(_SPECULATION))
+# Where a schema leaves a model nothing that it wants to say, it can write white space for ever.
+# No request can forbid that, and the server can only once its grammar library is named.
+_GRAMMAR = {"backend": "guidance", "disable_any_whitespace": True}
 TUNED_FLAGS = (
     *SPECULATION_FLAGS,
+    *("--structured-outputs-config", json.dumps(_GRAMMAR)),
     *("--encoder-cache-size", "32768"),  # The default holds about one large image.
     *("--max-model-len", "auto"),
     *("--limit-mm-per-prompt", '{"video": 0}'),  # Start-up would set memory aside for a video.
