@@ -15,7 +15,7 @@ from sherlock_infer.datasets.tables import Record, read_records
 from sherlock_infer.errors import InputError
 from sherlock_infer.schemas.accepting import Schema
 
-_OWN_COLUMNS = {"id", "question", "image", "answer", "category", "choices", "hint", "draft"}
+_OWN_COLUMNS = {"question", "image", "answer", "category", "choices", "hint", "draft"}
 
 
 def read_rows(path: Path | str, question: str = "") -> list[Row]:

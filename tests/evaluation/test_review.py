@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from sherlock_infer import InputError, Strategy
 from sherlock_infer.app.cli import cli
-from sherlock_infer.evaluation import Row, evaluate
+from sherlock_infer.evaluation import Row, evaluate, read_rows
 from sherlock_infer.evaluation.acceptance import Cut, safest_cut
 from sherlock_infer.evaluation.calibration import calibrate
 from sherlock_infer.evaluation.scoring.fields import field_scores, with_labels
@@ -103,3 +103,15 @@ def test_labels_may_be_columns():
     vendor = {"anyOf": [{"properties": {"name": {}}}, {"type": "null"}]}
     labelled = with_labels(row, {"properties": {"grandTotal": {}, "vendor": vendor}})
     assert json.loads(labelled.answer) == {"grandTotal": "9.50", "vendor": {"name": "Acme"}}
+
+
+def test_a_field_named_id_is_never_left_unscored_in_silence(tmp_path):
+    def labels(table):
+        (file := tmp_path / "labels.csv").write_text(table)
+        (row,) = read_rows(file)
+        return json.loads(with_labels(row, {"properties": {"id": {}, "total": {}}}).answer)
+
+    assert labels("id,question,/id,total\nfirst,?,A-7,9\n") == {"id": "A-7", "total": "9"}
+    assert labels("index,question,total\nfirst,?,9\n") == {"total": "9"}
+    with pytest.raises(InputError, match="Call it `/id`"):
+        labels("ID,question,total\nA-7,?,9\n")

@@ -10,6 +10,7 @@ from sherlock_infer.answers import is_right
 from sherlock_infer.answers.dates import TIME
 from sherlock_infer.answers.notation import words
 from sherlock_infer.datasets.rows import Row
+from sherlock_infer.errors import InputError
 from sherlock_infer.schemas.accepting import Schema, referred
 from sherlock_infer.schemas.pointers import (
     ABSENT,
@@ -35,12 +36,20 @@ def with_labels(row: Row, schema: Schema | None) -> Row:
     columns = row.extra | ({"category": row.category} if row.category else {})
     optional = {each.pointer for each in field_questions(schema) if each.may_be_missing}
     pointers = {"".join(words(at)): at for at in islice(_named(schema, schema, ""), MOST_FIELDS)}
+    is_id_in_doubt = columns.pop("id", None) and "id" in pointers and "/id" not in columns
     labels: dict[str, Any] = {}
     for name, cell in columns.items():
         if (at := pointers.get("".join(words(name)))) and (cell or at in optional):
             value = parsed(cell) if isinstance(parsed(cell), dict | list) else cell or None
             labels = with_value(labels, at, value)
-    return replace(row, answer=written(labels)) if any(labels.values()) else row
+    if not any(labels.values()):
+        return row
+    if is_id_in_doubt:
+        raise InputError(
+            "The column `id` may name the row, or label the schema's field `id`. Call it `/id` "
+            "if it is the label, or `index` if it names the row."
+        )
+    return replace(row, answer=written(labels))
 
 
 def _named(part: Any, root: Schema, pointer: str) -> Iterator[str]:
