@@ -45,7 +45,8 @@ async def run(options: argparse.Namespace) -> None:
     async with connect(dtype=options.dtype, backend=options.backend or []) as sherlock:
         stored = await evaluate(sherlock, rows, arms, options.out, limit=options.limit)
     for name, arm in write_report(stored, rows)["modes"].items():
-        print(name, {key: arm[key] for key in ("n", "failed", "accuracy", "seconds", "fields")})
+        fields = arm["fields"] | {"acceptance": arm["fields"]["acceptance"]["accepted_at"]}
+        print(name, {key: arm[key] for key in ("n", "failed", "accuracy", "seconds")}, fields)
 
 
 def main(argv: list[str]) -> None:
