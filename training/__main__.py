@@ -44,6 +44,7 @@ def run_all(
     except Timeout as error:
         raise InputError(f"Another run is writing {out}.") from error
     with lock:
+        settings = ledger.with_precision(settings, out)
         ledger.reconcile(settings, out, rebuild=rebuild)
         _train(settings, out, until)
 

@@ -16,6 +16,7 @@ from training.optimise.job import FEATURES
 from training.progress import say
 from training.settings import STAGES, Settings
 
+_STORED = "work/settings.json"
 _ONLINE_SPLITS = ("data.unlabelled", "data.question", "pairs.tries")
 _MADE_WITH = {
     "base": ("seed", "base", "profile"),
@@ -40,9 +41,23 @@ _NEW_IN_PRESETS = ("pairs.judge_model", "pairs.greedy_corrections")
 """A run that has not stored these takes them up."""
 
 
+def with_precision(settings: Settings, out: Path) -> Settings:
+    """Unless it is set, a run keeps the one that it began in, which is its processor's faster."""
+    from sherlock_infer.engines.embedded.tuning import computes_bfloat16
+
+    if "precision" in settings.tuning.model_fields_set:
+        return settings
+    if (file := out / _STORED).exists():
+        precision = json.loads(file.read_bytes())["tuning.precision"]
+    else:
+        precision = "bfloat16" if settings.machine.gpus or computes_bfloat16() else "float32"
+    tuning = settings.tuning.model_copy(update={"precision": precision})
+    return settings.model_copy(update={"tuning": tuning})
+
+
 def reconcile(settings: Settings, out: Path, *, rebuild: bool) -> None:
     """Refuse to go on from work that other settings made, or with `rebuild` set it aside."""
-    file, current = out / "work/settings.json", _current(settings)
+    file, current = out / _STORED, _current(settings)
     stored = _IF_NOT_STORED | json.loads(file.read_bytes()) if file.exists() else current
     changed = [name for name in stored | current if _differs(name, stored, current)]
     causes, stale = _made_with(changed, out)

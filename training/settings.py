@@ -82,6 +82,7 @@ class Tuning(Section):
     lora_rank: int = Field(0, ge=0)
     """0 trains the whole language model."""
     precision: Dtype = "bfloat16"
+    """If it is not set, a run takes float32 on a processor that would only emulate bfloat16."""
     saved_as: Dtype = "bfloat16"
     max_length: int = Field(4096, ge=1)
     max_grad_norm: float = Field(1.0, gt=0)

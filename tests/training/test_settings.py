@@ -12,7 +12,7 @@ from sherlock_infer.profiles import find_profile
 from training import preflight
 from training.__main__ import main
 from training.base import base_profile, untrained
-from training.ledger import reconcile
+from training.ledger import reconcile, with_precision
 from training.presets import PRESETS, load_settings
 
 
@@ -165,3 +165,20 @@ def test_the_base_is_evaluated_with_its_own_prompts_and_token_limit():
     base = untrained(trained, settings)
     assert base.max_tokens == own.max_tokens > trained.max_tokens and not base.sections
     assert base.templates == own.templates and base.processor == trained.processor
+
+
+@pytest.mark.parametrize(("native", "first"), [(True, "bfloat16"), (False, "float32")])
+def test_a_run_begins_in_its_processors_precision_and_keeps_it(
+    tmp_path, monkeypatch, native, first
+):
+    def precision(preset, *changes):
+        return with_precision(load_settings(preset, changes), tmp_path).tuning.precision
+
+    processor = "sherlock_infer.engines.embedded.tuning.computes_bfloat16"
+    monkeypatch.setattr(processor, lambda: native)
+    assert precision("cpu") == first
+    assert precision("qwen") == precision("cpu", "tuning.precision=bfloat16") == "bfloat16"
+    (tmp_path / "work").mkdir()
+    reconcile(with_precision(load_settings("cpu"), tmp_path), tmp_path, rebuild=False)
+    monkeypatch.setattr(processor, lambda: not native)
+    assert precision("cpu") == first
