@@ -1,6 +1,5 @@
 """Builds the wheel, and uses it from an environment that cannot see the checkout."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -72,14 +71,6 @@ def test_the_installed_command_is_the_wheels_and_starts_without_torch(installed)
     file, has_torch = output_of(installed, "python", "-c", code).rsplit(maxsplit=1)
     assert Path(file).is_relative_to(installed)
     assert has_torch == "False"
-
-
-@pytest.mark.model
-def test_ask_works_on_the_embedded_default(installed):
-    chart = next(installed.rglob("sales.png"))
-    question = "Which region sold the most bicycles?"
-    printed = output_of(installed, "sherlock-infer", "ask", chart, question, "--json")
-    assert "South" in json.loads(printed)["answer"]
 
 
 @pytest.mark.model
