@@ -4,7 +4,7 @@ import importlib
 import sys
 
 NEED_DATA = ("embedded", "evidence", "fields", "llama_cpp", "ocr", "trained", "vllm", "voting")
-SCRIPTED = ("clients", "doors", "gateway", "load", "evaluation", "documents", "training")
+SCRIPTED = ("clients", "doors", "gateway", "load", "evaluation", "documents", "training", "steps")
 
 
 def run(name: str, argv: list[str]) -> None:

@@ -15,11 +15,11 @@ import torch
 from accelerate import PartialState
 from torch.nn.utils.rnn import pad_sequence
 
+from benchmarks.preference_pairs import made_up_pair
 from sherlock_infer.engines.embedded.loading import load_processor
 from training.base import base_profile, prepare_base
 from training.data.digits import make_problem
-from training.data.examples import Example, Pair
-from training.data.perturbation import cut_response, seeded
+from training.data.examples import Example
 from training.optimise.layouts import as_tree
 from training.optimise.losses import preference_loss
 from training.optimise.policy import load_policy
@@ -28,9 +28,7 @@ from training.optimise.scoring import Scorer
 from training.presets import load_settings
 from training.settings import Settings
 
-_WORDS = ["the", "red", "blue", "bar", "line", "is", "above", "below", "so", "total", "value"]
 _LINE = "| {} | {seconds:.1f} | {cpu:.1f} | {gb:.1f} | {tokens} | {loss:.6f} |"
-_SENTENCES = {"SUMMARY": 2, "CAPTION": 3, "REASONING": 6, "CONCLUSION": 1}
 
 
 def main(argv: list[str]) -> None:
@@ -137,26 +135,7 @@ def _padded_rows(model: Any, precision: torch.dtype) -> Callable[[Encoded], torc
 
 
 def _example(settings: Settings, folder: Path, number: int) -> Example:
-    """The two responses share no wording, so the tree gains only what a pair's shape gives it."""
     image, question, _ = make_problem(settings.data, 0, number)
     image.save(folder / f"{number}.png")
-    cut, is_online = number % 4 + 1, number % 2
-    chosen, rejected = (cut_response(_response(number, side), cut) for side in (0, 1))
-    pair = Pair(
-        cut=cut,
-        noise=0.5,
-        chosen_prefix=chosen[0],
-        chosen_suffix=chosen[1],
-        rejected_prefix=rejected[0] if is_online else chosen[0],
-        rejected_suffix=rejected[1],
-    )
+    pair = made_up_pair(number)
     return Example(id=str(number), question=question, images=(f"{number}.png",), pair=pair)
-
-
-def _response(*seed: int) -> str:
-    random = seeded(*seed)
-
-    def sentences(count: int) -> str:
-        return " ".join(" ".join(random.choice(_WORDS, 8)) + "." for _ in range(count))
-
-    return "\n".join(f"<{tag}>{sentences(count)}</{tag}>" for tag, count in _SENTENCES.items())

@@ -24,7 +24,7 @@ _VISION = {"hidden_size": 16, "intermediate_size": 32, "initializer_range": 0.3}
 
 def tiny_model(name: str, folder: Path) -> Path:
     torch.manual_seed(0)
-    config, processor = _BUILDERS[name]()
+    config, processor = BUILDERS[name]()
     model = hf.AutoModelForImageTextToText.from_config(config)
     for parameter_name, parameter in model.named_parameters():
         if parameter_name.endswith(("_gate", ".gate")):
@@ -212,7 +212,7 @@ def _mllama():
     return config, processor
 
 
-_BUILDERS = {
+BUILDERS = {
     "smolvlm": _smolvlm,
     "qwen2_5_vl": _qwen2_5_vl,
     "qwen3_vl": _qwen3_vl,

@@ -34,12 +34,12 @@ TOKENS = 16
 
 
 class Subject:
-    """One set of weights, loaded plainly and as the engine runs them."""
+    """One set of weights, loaded plainly and as the engine runs them, on a GPU if there is one."""
 
     def __init__(self, folder, profile):
         self.profile = profile
         self.processor = load_processor(folder, profile)
-        self.plain, self.packed = (load_model(folder, "cpu", "float32") for _ in range(2))
+        self.plain, self.packed = (load_model(folder, "auto", "float32") for _ in range(2))
         tuning.tune(self.packed, "float32")
         self.passes, self.latest = [], None
         self.packed.register_forward_pre_hook(
@@ -58,7 +58,7 @@ class Subject:
         return sum("pixel_values" in inputs for inputs in self.passes)
 
     def generate(self, prompt):
-        inputs = render(self.processor, prompt)
+        inputs = {k: v.to(self.plain.device) for k, v in render(self.processor, prompt).items()}
         output = self.plain.generate(**inputs, do_sample=False, max_new_tokens=TOKENS)
         reply = output[0, inputs["input_ids"].shape[1] :]
         return settled(self.processor.decode(reply, skip_special_tokens=True))

@@ -1,7 +1,10 @@
 """Small examples and jobs for the tiny models."""
 
 import numpy as np
+import pytest
+import torch
 from PIL import Image
+from safetensors.torch import load_file
 
 from sherlock_infer.profiles import load_profile
 from tests.fakes import sectioned
@@ -54,3 +57,26 @@ def job(start, folder, examples, *changes, stage="offline"):
     folder.mkdir(exist_ok=True)
     write_lines(made.examples, examples)
     return made
+
+
+def pairs(folder, count=5):
+    return [example(folder, n, pair=pair(n % 4 + 1, online=n % 2 == 0)) for n in range(count)]
+
+
+def update(finished):
+    """All that training changed, as one vector."""
+    before, after = (
+        load_file(at / "model.safetensors") for at in (finished.start, finished.weights)
+    )
+    assert before.keys() == after.keys()
+    return {name: after[name] - before[name] for name in before}
+
+
+def assert_same_update(first, second):
+    one, other = (
+        torch.cat([x.flatten() for x in update(each).values()]) for each in (first, second)
+    )
+    assert (one - other).norm() < 0.01 * one.norm()
+    for ours, theirs in zip(first.steps(), second.steps(), strict=True):
+        assert ours.means == pytest.approx(theirs.means, rel=1e-3, abs=1e-3)
+        assert ours.grad_norm == pytest.approx(theirs.grad_norm, rel=1e-3)

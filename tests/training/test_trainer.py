@@ -1,42 +1,18 @@
 import pytest
 import torch
-from safetensors.torch import load_file
 
 from sherlock_infer.engines.embedded.loading import download, load_model
 from sherlock_infer.errors import InputError
 from sherlock_infer.profiles import load_profile
 from sherlock_infer.storage.journal import read_journal
 from tests.tiny_models import ARCHITECTURES
-from tests.training.builders import BAD, GOOD, example, job, pair
+from tests.training.builders import BAD, GOOD, assert_same_update, example, job, pairs, update
 from training.data.examples import Dropped
 from training.optimise.launch import train
 from training.optimise.scoring import Scorer
 from training.optimise.trainer import Trainer
 
 LORA = "tuning.lora_rank=4"
-
-
-def pairs(folder, count=5):
-    return [example(folder, n, pair=pair(n % 4 + 1, online=n % 2 == 0)) for n in range(count)]
-
-
-def update(finished):
-    """All that training changed, as one vector."""
-    before, after = (
-        load_file(at / "model.safetensors") for at in (finished.start, finished.weights)
-    )
-    assert before.keys() == after.keys()
-    return {name: after[name] - before[name] for name in before}
-
-
-def assert_same_update(first, second):
-    one, other = (
-        torch.cat([x.flatten() for x in update(each).values()]) for each in (first, second)
-    )
-    assert (one - other).norm() < 0.01 * one.norm()
-    for ours, theirs in zip(first.steps(), second.steps(), strict=True):
-        assert ours.means == pytest.approx(theirs.means, rel=1e-3, abs=1e-3)
-        assert ours.grad_norm == pytest.approx(theirs.grad_norm, rel=1e-3)
 
 
 @pytest.mark.parametrize("tuning", [LORA, "tuning.precision=bfloat16"])
@@ -127,7 +103,7 @@ def test_an_interrupted_stage_ends_with_the_same_weights(tiny, tmp_path, tuning,
         for name in ("whole", "broken")
     )
     train(whole)
-    taken, step = [], Trainer._step
+    taken, step = [], Trainer.step
 
     def fail_once(self, number, *rest):
         taken.append(number)
@@ -135,7 +111,7 @@ def test_an_interrupted_stage_ends_with_the_same_weights(tiny, tmp_path, tuning,
             raise KeyboardInterrupt
         return step(self, number, *rest)
 
-    monkeypatch.setattr(Trainer, "_step", fail_once)
+    monkeypatch.setattr(Trainer, "step", fail_once)
     with pytest.raises(KeyboardInterrupt):
         train(broken)
     train(broken)
@@ -167,6 +143,6 @@ def test_a_real_models_first_step_has_the_policy_equals_reference_loss(tmp_path)
     one_tile = load_profile("tests/one_tile.toml").processor
     profile = made.profile.model_copy(update={"processor": one_tile})
     trainer = Trainer(made.model_copy(update={"profile": profile}))
-    trainer._score_reference(examples)
-    step = trainer._step(1, examples, 1e-5)
+    trainer.score_reference(examples)
+    step = trainer.step(1, examples, 1e-5)
     assert step.means["loss"] == pytest.approx(1.738629, abs=1e-5) and step.grad_norm > 0

@@ -60,8 +60,11 @@ class Trainer:
 
     def run(self) -> None:
         examples = self._within_length(list(read_journal(self.job.examples, Example)))
-        self._score_reference([example for example in examples if example.pair])
+        self.score_reference([example for example in examples if example.pair])
         self._optimise(examples)
+        self.save()
+
+    def save(self) -> None:
         learned = learned_weights(self.model, self.world)
         if self.world.is_main_process:
             with new_folder(self.job.weights) as folder:
@@ -85,7 +88,7 @@ class Trainer:
         return [example for example in examples if example.id not in too_long]
 
     @torch.no_grad()
-    def _score_reference(self, pairs: list[Example]) -> None:
+    def score_reference(self, pairs: list[Example]) -> None:
         """The reference is the starting weights, so its scores are taken once, before any step."""
         stored = read_journal(self.job.reference, Reference)
         self.reference = {each.id: each.logprobs for each in stored}
@@ -110,7 +113,7 @@ class Trainer:
             progress(f"{self.job.stage}: training", len(batches), done, shown=main) as bar,
         ):
             for number, batch in enumerate(batches[done:], start=done + 1):
-                step = self._step(number, batch, _rate(schedule, number, len(batches)))
+                step = self.step(number, batch, _rate(schedule, number, len(batches)))
                 if main:
                     log.append(step)
                 bar.set_postfix(loss=step.means["loss"], refresh=False)
@@ -120,7 +123,7 @@ class Trainer:
                     snapshots.save(number)
                     saved_at = time.monotonic()
 
-    def _step(self, number: int, batch: list[Example], lr: float) -> Step:
+    def step(self, number: int, batch: list[Example], lr: float) -> Step:
         started, sums = time.monotonic(), Counter[str]()
         for encoded, counts in self._my_share(batch):
             terms, size = self._loss(encoded)
